@@ -1,0 +1,24 @@
+"""Predict molecular properties and search collections of graphs."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Public names load on first use, so that `graphseer --help` imports nothing heavy.
+_HOMES = {
+    "Graphs": "graphs",
+    "InputError": "errors",
+    "Schema": "graphs",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'graphseer' has no attribute {name!r}")
+    return getattr(import_module(f"graphseer.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from graphseer.cli import main
+
+main()

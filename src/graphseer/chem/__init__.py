@@ -1,0 +1,1 @@
+"""Chemistry: the only layer that imports RDKit."""

@@ -1,0 +1,26 @@
+"""The command line: parse, call, print. Heavy imports stay inside the commands."""
+
+from typing import Any
+
+import click
+
+from graphseer import __version__
+from graphseer.errors import InputError
+
+
+class _Program(click.Group):
+    """Turns what the user can mend into one line, without a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click leaves quietly, as `| head` expects
+        except (InputError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="graphseer")
+def main() -> None:
+    """Predict molecular properties and search collections of graphs."""

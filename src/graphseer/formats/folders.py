@@ -1,0 +1,121 @@
+"""Stored folders: a JSON manifest that names the kind and format version, beside arrays."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+
+from graphseer import __version__
+from graphseer.errors import InputError
+from graphseer.formats.atomic import staged
+from graphseer.graphs import Graphs, Schema, Strings
+from graphseer.graphs.collection import ARRAYS
+
+MANIFEST = "graphseer.json"
+
+
+@dataclass(frozen=True)
+class FolderFormat:
+    """One kind of folder, and the newest version of it that this release writes and reads."""
+
+    kind: str
+    version: int
+
+    def check_destination(self, path: Path) -> None:
+        """Only an earlier folder of this kind is replaced, and only if nothing was added to it."""
+        if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+            return
+        try:
+            with self.reading(path) as manifest:
+                own = {MANIFEST, ".DS_Store", *manifest["files"]}
+        except InputError:
+            raise InputError(
+                f"{path} exists and is not a graphseer {self.kind}. Choose another output."
+            ) from None
+        if added := sorted({entry.name for entry in path.iterdir()} - own):
+            raise InputError(
+                f"Replacing {path} would delete {added[0]}. Move it, or choose another output."
+            )
+
+    @contextmanager
+    def writing(self, path: Path, manifest: Mapping[str, Any]) -> Iterator[Path]:
+        """Give an empty folder to fill. `manifest` is read last, so it may grow meanwhile."""
+        self.check_destination(path)
+        with staged(path) as draft:
+            draft.mkdir()
+            yield draft
+            header = {
+                "kind": self.kind,
+                "format_version": self.version,
+                "graphseer_version": __version__,
+                "files": sorted(entry.name for entry in draft.iterdir()),
+            }
+            (draft / MANIFEST).write_text(json.dumps({**header, **manifest}, indent=1) + "\n")
+            self.check_destination(path)
+
+    @contextmanager
+    def reading(self, path: Path) -> Iterator[dict[str, Any]]:
+        """Give the manifest. Whatever fails while the block loads the rest counts as damage."""
+        if not (path / MANIFEST).is_file():
+            state = f"it has no {MANIFEST}" if path.exists() else "it does not exist"
+            raise InputError(f"{path} is not a graphseer {self.kind}: {state}.")
+        try:
+            manifest = json.loads((path / MANIFEST).read_bytes())
+            if manifest["kind"] != self.kind:
+                raise InputError(
+                    f"{path} is not a graphseer {self.kind}: its kind is {manifest['kind']!r}."
+                )
+            if manifest["format_version"] > self.version:
+                raise InputError(
+                    f"{path} was written by graphseer {manifest['graphseer_version']} in a newer "
+                    "format than this release reads. Upgrade graphseer."
+                )
+            yield manifest
+        except InputError:
+            raise
+        except (
+            OSError,
+            EOFError,
+            ValueError,
+            LookupError,
+            TypeError,
+            RuntimeError,
+            SafetensorError,
+        ) as error:
+            cause = f"{type(error).__name__}: {error}".splitlines()[0]
+            raise InputError(f"The {self.kind} {path} is damaged ({cause}).") from None
+
+
+def save_graphs(graphs: Graphs, folder: Path) -> None:
+    """Write a collection into a new folder, as .npy arrays and JSON."""
+    folder.mkdir()
+    arrays = {name: getattr(graphs, name) for name in ARRAYS}
+    for number, column in enumerate([graphs.ids, *graphs.columns.values()]):
+        arrays |= {f"text{number}_ptr": column.ptr, f"text{number}_data": column.data}
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array, allow_pickle=False)
+    description = {"schema": asdict(graphs.schema), "columns": list(graphs.columns)}
+    (folder / "graphs.json").write_text(json.dumps(description))
+
+
+def load_graphs(folder: Path) -> Graphs:
+    """Memory-map what `save_graphs` wrote."""
+
+    def mapped(name: str) -> np.ndarray:
+        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
+
+    def text(number: int) -> Strings:
+        return Strings(mapped(f"text{number}_ptr"), mapped(f"text{number}_data"))
+
+    description = json.loads((folder / "graphs.json").read_bytes())
+    return Graphs(
+        Schema(**description["schema"]),
+        ids=text(0),
+        columns={name: text(number) for number, name in enumerate(description["columns"], 1)},
+        **{name: mapped(name) for name in ARRAYS},
+    )

@@ -1,0 +1,1 @@
+"""Molecular property prediction: Graphormer and ExpC*."""

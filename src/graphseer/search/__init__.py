@@ -1,0 +1,1 @@
+"""Graph search: indexes and rankers."""

@@ -1,0 +1,64 @@
+"""One thread budget for torch, numba, BLAS and worker processes."""
+
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def count(threads: int | None) -> int:
+    """The threads to use: as asked, or for None and -1 every core that this process may use."""
+    from loky import cpu_count
+
+    return cpu_count() if threads is None or threads < 1 else threads
+
+
+@contextmanager
+def limit(threads: int | None) -> Iterator[int]:
+    """Hold numba, BLAS and, if it is already imported, torch to the budget."""
+    import numba
+    from threadpoolctl import threadpool_limits
+
+    budget = count(threads)
+    with ExitStack() as restore:
+        if torch := sys.modules.get("torch"):
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+        restore.callback(numba.set_num_threads, numba.get_num_threads())
+        numba.set_num_threads(min(budget, numba.config.NUMBA_NUM_THREADS))
+        restore.enter_context(threadpool_limits(budget, user_api="blas"))
+        if torch:
+            torch.set_num_threads(budget)
+        yield budget
+
+
+def map_in_processes(
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+) -> Iterator[Result]:
+    """Map in order, reading only a few items ahead. With no workers, in this process.
+
+    loky, unlike multiprocessing, needs no `__main__` guard in the user's script and never
+    forks a process that has OpenMP threads.
+    """
+    if workers < 1:
+        yield from map(function, items)
+        return
+    from loky import ProcessPoolExecutor
+
+    one_thread = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "NUMBA")}
+    pool = ProcessPoolExecutor(workers, env={**os.environ, **one_thread})
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * workers + 2:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(kill_workers=True)
