@@ -1,0 +1,60 @@
+"""What a trainable architecture provides, so that it can be trained, saved and loaded."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from graphseer.graphs import Graphs
+from graphseer.search.encoding import Encoding
+from graphseer.training.optimizers import Recipe
+
+# Each `--arch` name and its class, under graphseer.search. Stored rankers record these names.
+ARCHITECTURES = {
+    "gxnet": "gxnet.guided:GuidedMatch",
+}
+
+
+class RankingNetwork(nn.Module):
+    """Built as `Class(encoding, **settings)`, where every setting is a JSON value with a default.
+
+    A stored ranker is its settings (defaults included), its encoding and its `state_dict`.
+    All graphs that the methods get have been through `Encoding.apply`.
+    """
+
+    recipe = Recipe(steps=1000, validations=20, patience=6)
+    queries_per_step = 4
+    candidates_per_query = 32  # up to half of them relevant
+    hard_negatives = False  # draw half of the irrelevant ones from those that last scored highest
+    pairs_per_call = 4096  # when scoring without gradients
+    margin = 0.1
+
+    def __init__(self, encoding: Encoding) -> None:
+        super().__init__()
+        self.encoding = encoding
+
+    def adapt(self, corpus: Graphs) -> None:
+        """Before training only: set buffers, such as feature scales, from the training corpus."""
+
+    def prepare(self, graphs: Graphs) -> Any:
+        """Whatever `forward` wants of a collection. It must not depend on trained weights."""
+        return graphs
+
+    def forward(self, queries: Any, corpus: Any, pairs: np.ndarray) -> Tensor:
+        """Scores [P] of `pairs`, int64 [P, 2]: a row of the prepared queries, and of the corpus.
+
+        The pairs of one query are next to each other.
+        """
+        raise NotImplementedError
+
+    def matches(self, query: Any, corpus: Any, rows: np.ndarray) -> np.ndarray | None:
+        """As `Scorer.matches`, for a prepared collection of one query."""
+        return None
+
+    def begin_step(self, progress: float) -> None:
+        """Called before each training step, with the share of the run that is done."""
+
+    def loss(self, good: Tensor, bad: Tensor) -> Tensor:
+        """The pairwise hinge loss of one query's relevant and irrelevant scores."""
+        return torch.relu(self.margin + bad - good[:, None]).mean()

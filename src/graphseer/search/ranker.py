@@ -1,0 +1,84 @@
+"""What every ranker provides, and the table of those that need no training."""
+
+from abc import ABC, abstractmethod
+from importlib import import_module
+from inspect import signature
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphseer.errors import InputError
+from graphseer.graphs import Graphs
+
+UNMATCHED = -1
+
+# Each `--ranker` name and its class, under graphseer.search. Classes load on first use.
+RANKERS = {
+    "contains": "contains:Contains",
+    "similar": "similar:Similar",
+}
+
+
+class Scorer(ABC):
+    """A ranker made ready for one corpus.
+
+    A query is a `Graphs` of one graph with the corpus' columns, feature widths and direction.
+    Equal labels have equal codes in both; labels that the corpus lacks have codes beyond its
+    vocabulary. `rows` is int64 [R]. A pair's score depends on that pair alone.
+    """
+
+    @abstractmethod
+    def scores(self, query: Graphs, rows: np.ndarray) -> np.ndarray:
+        """Finite float64 [R]; higher is better."""
+
+    def matches(self, query: Graphs, rows: np.ndarray) -> np.ndarray | None:
+        """Each query node's partner in each graph, or UNMATCHED: int [R, query nodes].
+
+        None from a ranker that matches no nodes.
+        """
+        return None
+
+    def top(self, query: Graphs, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The best k of `rows` and their scores, best first; ties in the order of `rows`."""
+        scores = self.scores(query, rows)
+        best = best_first(scores, k)
+        return rows[best], scores[best]
+
+
+class Ranker(ABC):
+    """A way to score corpus graphs against a query. Its settings are keyword arguments."""
+
+    @abstractmethod
+    def bind(self, corpus: Graphs) -> Scorer:
+        """Do the work that all queries share."""
+
+
+def best_first(scores: np.ndarray, k: int) -> np.ndarray:
+    """Positions of the k highest scores, highest first; ties in order of position."""
+    kept = np.arange(len(scores))
+    if k < len(scores):
+        kept = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
+    return kept[np.argsort(-scores[kept], kind="stable")[:k]]
+
+
+def load_class(home: str) -> Any:
+    """The class that an entry of RANKERS or ARCHITECTURES names."""
+    module, name = home.split(":")
+    return getattr(import_module(f"graphseer.search.{module}"), name)
+
+
+def get_ranker(ranker: Ranker | str | Path, **settings: Any) -> Ranker:
+    """The ranker with this name and settings, or the trained one in this folder."""
+    if isinstance(ranker, str) and ranker in RANKERS:
+        ranker_class = load_class(RANKERS[ranker])
+        if unknown := sorted(set(settings) - set(signature(ranker_class).parameters)):
+            raise InputError(f"The ranker {ranker!r} has no setting {unknown[0]!r}.")
+        return ranker_class(**settings)
+    if not isinstance(ranker, Ranker) and not Path(ranker).exists():
+        raise InputError(f"{ranker} is neither a ranker's folder nor one of: {', '.join(RANKERS)}.")
+    if settings:
+        raise InputError(f"The setting {min(settings)!r} applies only to a ranker given by name.")
+    return (
+        ranker if isinstance(ranker, Ranker) else load_class("trained:TrainedRanker").load(ranker)
+    )
