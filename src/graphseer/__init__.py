@@ -10,6 +10,12 @@ _HOMES = {
     "Graphs": "graphs",
     "InputError": "errors",
     "Schema": "graphs",
+    "from_networkx": "graphs.convert",
+    "from_pyg": "graphs.convert",
+    "read": "formats.read",
+    "to_networkx": "graphs.convert",
+    "to_pyg": "graphs.convert",
+    "write_jsonl": "formats.jsonl",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,99 @@
+"""Graphs in JSON lines: one object a line, with `id`, `num_nodes` and `edges`."""
+
+import gzip
+import json
+from collections.abc import Callable, Iterator
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphseer.errors import InputError
+from graphseer.formats.atomic import staged
+from graphseer.formats.text import open_text
+from graphseer.graphs import Graphs
+from graphseer.graphs.build import LABEL, LINE, EdgeList, label_text, to_edge_lists
+
+OPTIONAL = ("node_labels", "edge_labels", "node_features", "edge_features")
+FIELDS = ("id", "num_nodes", "edges", "directed", *OPTIONAL)
+
+
+def json_values(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each value and its line, be they one a line, spread over lines, or in one array."""
+    with open_text(path) as stream:
+        text = stream.read().replace("\r\n", "\n").replace("\r", "\n")
+    decoder, position, line, counted = json.JSONDecoder(), 0, 1, 0
+    in_array = text.lstrip().startswith("[")
+    between = " \t\n,\ufeff" + ("[]" if in_array else "")
+    while True:
+        while position < len(text) and text[position] in between:
+            position += 1
+        if position == len(text):
+            return
+        line, counted = line + text.count("\n", counted, position), position
+        try:
+            value, position = decoder.raw_decode(text, position)
+        except json.JSONDecodeError as error:
+            # A line cut short shows only at the start of the next one.
+            place = max(line, error.lineno - (error.colno == 1))
+            raise InputError(f"{path}, line {place}: not valid JSON ({error.msg}).") from None
+        yield line, value
+
+
+def edge_list(record: Any, where: str, line: int | None = None) -> EdgeList:
+    """The graph that a decoded JSON object describes. Other fields become text columns."""
+    if not isinstance(record, dict) or not record.keys() >= {"num_nodes", "edges"}:
+        raise InputError(f'{where}: a graph is an object with "num_nodes" and "edges".')
+    columns = {} if line is None else {LINE: str(line)}
+    for name, value in record.items():
+        if name in FIELDS:
+            continue
+        if isinstance(value, list | bool) and (meant := _meant(name)):
+            raise InputError(f"{where}: unknown field {name!r}. Did you mean {meant!r}?")
+        columns[name] = "" if value is None else _text(value)
+    directed, nodes = record.get("directed") or False, record["num_nodes"]
+    if directed not in (True, False):
+        raise InputError(f'{where}: "directed" must be true or false, without quotes.')
+    return EdgeList(
+        int(nodes) if isinstance(nodes, float) and nodes.is_integer() else nodes,
+        record["edges"],
+        directed=bool(directed),
+        id=label_text(record.get("id", record.get("title"))) or None,
+        columns=columns,
+        where=where,
+        **{name: record.get(name) for name in OPTIONAL},
+    )
+
+
+def write_jsonl(graphs: Graphs, path: Path | str) -> None:
+    """Write any collection, gzipped if the name ends in `.gz`."""
+    path = Path(path)
+    opener: Callable = gzip.open if path.suffix == ".gz" else open
+    with staged(path) as draft, opener(draft, "wt", encoding="utf-8") as stream:
+        for graph in to_edge_lists(graphs):
+            record = {"id": graph.id, "num_nodes": graph.num_nodes, "edges": graph.edges}
+            if graph.directed:
+                record["directed"] = True
+            for name in OPTIONAL:
+                if (value := getattr(graph, name)) is not None:
+                    record[name] = _plain(value)
+            for name, text in graph.columns.items():
+                if not name.startswith("_"):
+                    record.setdefault(name, text)
+            stream.write(json.dumps(record, ensure_ascii=False, separators=(",", ":")) + "\n")
+
+
+def _plain(value: dict | np.ndarray) -> Any:
+    if isinstance(value, np.ndarray):  # the shortest digits that give the same float32
+        return value.astype(str).astype(float).tolist()
+    return value[LABEL] if list(value) == [LABEL] else value
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _meant(name: str) -> str | None:
+    """A misspelt field would otherwise be kept as text, and its labels lost."""
+    return next(iter(get_close_matches(name.lower(), FIELDS, 1, 0.8)), None)

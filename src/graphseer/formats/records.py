@@ -1,0 +1,150 @@
+"""Tables of molecules or sentences as collections to search."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from graphseer.chem.columns import Featurisation
+from graphseer.errors import InputError
+from graphseer.formats.molecules import open_molecules
+from graphseer.formats.tables import Key, Row, Table, as_text, distinct_names, open_table
+from graphseer.formats.text import extension, open_text
+from graphseer.graphs import Graphs, Strings
+from graphseer.graphs.build import LINE, label_text, refuse_repeated_ids
+from graphseer.text.parsing import parse
+from graphseer.text.trees import Sentence
+from graphseer.threads import count, map_in_processes
+
+SEARCH_FEATURES = Featurisation(("element", "charge", "aromatic"), ("bond_type",), canonical=False)
+CHUNK = 2000  # molecules featurised at once
+WORTH_WORKERS = 8  # chunks; below it, starting processes costs more than it saves
+TEXT_NAMES = ("text", "sentence", "question", "query")
+
+Skip = Callable[[str], None]
+
+_TEXT = Key("text", lambda cell: 2 * (cell.casefold() in TEXT_NAMES), lambda value: False, "")
+
+
+def from_smiles(smiles: Sequence[str]) -> Graphs:
+    """Molecules to search or to search with. An unreadable one is an error."""
+    graphs = _featurise(smiles)
+    for text, error in zip(smiles, graphs.columns["error"], strict=True):
+        if error:
+            raise InputError(f"{text!r} can't be read as SMILES: {error}")
+    return replace(graphs, columns={"smiles": Strings.of(text.strip() for text in smiles)})
+
+
+def read_molecules(
+    path: Path, skip: Skip, smiles_column: str | None = None, threads: int | None = None
+) -> Graphs:
+    """Every column is kept as text. `skip` is told of each row that can't be read."""
+    with open_molecules(path, smiles_column) as table:
+        rows = list(table.rows)
+    if not rows:
+        raise InputError(f"{path} holds no molecules.")
+    ids, columns = _ids(table, rows), _columns(table, rows, "smiles")
+    chunks = [columns["smiles"][n : n + CHUNK] for n in range(0, len(rows), CHUNK)]
+    workers = count(threads) if len(chunks) >= WORTH_WORKERS and count(threads) > 1 else 0
+    graphs = Graphs.concat(list(map_in_processes(_featurise, chunks, workers)))
+    problems = [r.problem or error for r, error in zip(rows, graphs.columns["error"], strict=True)]
+    if all(problems):
+        raise InputError(f"{path} holds no readable molecule. Line {rows[0].line}: {problems[0]}")
+    for row, problem in zip(rows, problems, strict=True):
+        if problem:
+            skip(f"{path}, line {row.line}: {problem}")
+    kept = np.flatnonzero([not problem for problem in problems])
+    refuse_repeated_ids([ids[n] for n in kept], lambda n: f"{path}, line {rows[kept[n]].line}")
+    texts = {name: Strings.of(values) for name, values in columns.items()}
+    graphs = replace(graphs, ids=Strings.of(ids), columns=texts)
+    return graphs if len(kept) == len(rows) else graphs[kept]
+
+
+def holds_sentences(path: Path) -> bool:
+    """A table with a column of text and none named SMILES, or a .txt file of prose."""
+    try:
+        with open_table(path, _TEXT) as table:
+            if table.columns[table.structure].casefold() in TEXT_NAMES and _is_header(path, table):
+                return not any("smiles" in name.casefold() for name in table.columns)
+    except InputError:
+        pass
+    if extension(path) != ".txt":
+        return False
+    from graphseer.chem.parsing import is_smiles
+
+    with open_text(path) as text:
+        lines = [line.split() for line in islice(filter(str.strip, text), 30)]
+    if any("smiles" in word.casefold() for words in lines[:1] for word in words):
+        return False
+    # "I", "No" and "CO" are SMILES too, so prose is what has few of them at its lines' starts.
+    prose = sum(
+        len(words) > 2 and words[1].isalpha() and not is_smiles(words[0]) for words in lines
+    )
+    return 2 * prose > len(lines)
+
+
+def read_sentences(path: Path, parser: str | None = None) -> Graphs:
+    """One graph for each row of a table's text column, or for each line of a .txt file."""
+    table = _sentence_table(path)
+    rows = list(table.rows)
+    for row in rows:
+        if row.problem or not as_text(row.values[table.structure]).strip():
+            raise InputError(f"{path}, line {row.line}: {row.problem or 'the text is empty'}.")
+    columns = _columns(table, rows, "text")
+    records = (
+        Sentence([], name, {c: v[n] for c, v in columns.items()}, f"{path}, line {rows[n].line}")
+        for n, name in enumerate(_ids(table, rows))
+    )
+    return parse(columns["text"], parser, records)
+
+
+def _sentence_table(path: Path) -> Table:
+    if extension(path) == ".txt":
+        with open_text(path) as text:
+            lines = [Row(n, [line.strip()]) for n, line in enumerate(text, 1) if line.strip()]
+        if not lines or "\t" not in lines[0].values[0]:
+            headed = bool(lines) and lines[0].values[0].casefold() in TEXT_NAMES
+            return Table(str(path), ["text"], iter(lines[headed:]))
+    with open_table(path, _TEXT) as table:
+        return replace(table, rows=iter(list(table.rows)))
+
+
+def _is_header(path: Path, table: Table) -> bool:
+    """In prose, "text" or "question" is just a word."""
+    if extension(path) != ".txt" or len(table.columns) == 1:
+        return True
+    with open_text(path) as text:
+        return "\t" in next(filter(str.strip, text))
+
+
+def _featurise(smiles: Sequence[str]) -> Graphs:
+    from graphseer.chem.featurise import featurise
+
+    return featurise(smiles, SEARCH_FEATURES)
+
+
+def _ids(table: Table, rows: Sequence[Row]) -> list[str]:
+    """The `id` column, else the title, else the position."""
+    names = [name.casefold() for name in table.columns]
+    sources = [names.index(name) for name in ("id", "title") if name in names]
+
+    def options(position: int, row: Row) -> Iterator[str]:
+        return chain((label_text(row.values[c]).strip() for c in sources), [str(position)])
+
+    return [next(filter(None, options(position, row))) for position, row in enumerate(rows)]
+
+
+def _columns(table: Table, rows: Sequence[Row], key: str) -> dict[str, list[str]]:
+    others = [
+        c
+        for c, name in enumerate(table.columns)
+        if c != table.structure and name.casefold() != "id"
+    ]
+    names = distinct_names([table.columns[c] for c in others], [key, LINE])
+    return {
+        key: [as_text(row.values[table.structure]).strip() for row in rows],
+        **{n: [as_text(row.values[c]) for row in rows] for n, c in zip(names, others, strict=True)},
+        LINE: [str(row.line) for row in rows],
+    }

@@ -1,0 +1,1 @@
+"""Sentences as dependency trees. Parsing and word vectors need the `text` extra."""
