@@ -1,0 +1,82 @@
+"""What the benchmarks share: options, timing of whole processes, peers' environments, tables."""
+
+import argparse
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).resolve().parent.parent
+GRAPHSEER = str(Path(sys.executable).with_name("graphseer"))
+CORES = psutil.Process().cpu_affinity()
+PEERS = {
+    "chemprop": ["chemprop==2.3.1"],
+    "transformers": ["transformers==4.40.2", "cython<3", "numpy<2", "setuptools"],
+}
+
+
+def parser(description):
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("--data", type=Path, required=True, help="the folder of data sets")
+    return options
+
+
+def peer_bin(name):
+    """The bin folder of a peer's own environment, which is created on first use."""
+    home = ROOT / ".peers" / name
+    if not (home / "ready").exists():
+        subprocess.run([sys.executable, "-m", "venv", home], check=True)
+        for packages in (["torch==2.13.0"], PEERS[name]):
+            subprocess.run([home / "bin/pip", "install", "-q", *packages], check=True)
+        (home / "ready").touch()
+    return home / "bin"
+
+
+@dataclass
+class Run:
+    seconds: float
+    megabytes: float  # the peak, summed over the process and its children
+    output: str
+
+
+def run(command, threads, cwd=None):
+    """Time a whole process that is held to that many cores."""
+    limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "MKL", "OPENBLAS")}
+    with tempfile.TemporaryFile("w+") as output:
+        start = time.perf_counter()
+        process = psutil.Popen(
+            [str(part) for part in command],
+            stdout=output,
+            stderr=output,
+            cwd=cwd,
+            env=os.environ | limits,
+            preexec_fn=lambda: os.sched_setaffinity(0, CORES[:threads]),
+        )
+        peak = 0
+        while process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            # Short runs are polled finely; long ones are not slowed by the polling.
+            time.sleep(min(0.1, (time.perf_counter() - start) / 100))
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        text = output.read()
+    if process.returncode:
+        raise RuntimeError(f"{command} failed:\n{text[-3000:]}")
+    return Run(seconds, peak / 1e6, text)
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(*names):
+    print_row(*names)
+    print_row(*["---"] * len(names))

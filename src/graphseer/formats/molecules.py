@@ -1,0 +1,83 @@
+"""Any file of molecules as a table with a SMILES column."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from graphseer.errors import InputError
+from graphseer.formats.sdf import open_sdf
+from graphseer.formats.tables import Key, Row, Table, open_table
+from graphseer.formats.text import extension, open_text
+
+SDF_EXTENSIONS = (".sdf", ".sd", ".mol")
+SMILES_EXTENSIONS = (".smi", ".smiles", ".ism", ".cxsmiles")
+TABLE_EXTENSIONS = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm")
+MOLECULE_EXTENSIONS = TABLE_EXTENSIONS + SMILES_EXTENSIONS + SDF_EXTENSIONS
+
+_SMILES_LINE = re.compile(r"(\S+(?:[ \t]+\|[^|]*\|)?)\s*(.*)", re.DOTALL)
+
+
+def _name_rank(cell: str) -> int:
+    name = cell.casefold().lstrip("# ")
+    if name == "smiles":
+        return 3
+    if re.fullmatch(r"((canonical|isomeric|cx)[ _-]?)smiles", name):
+        return 2
+    return int("smiles" in name or name in ("smi", "smile"))
+
+
+def _is_smiles(text: str) -> bool:
+    from graphseer.chem.parsing import is_smiles
+
+    return is_smiles(text)
+
+
+_SMILES = Key(
+    "SMILES", _name_rank, _is_smiles, "Call it 'smiles', or name it with --smiles-column."
+)
+
+
+@contextmanager
+def open_molecules(path: Path, smiles_column: str | None = None) -> Iterator[Table]:
+    """Stream a table, .smi or SDF file. `Table.structure` is the position of the SMILES."""
+    kind = extension(path)
+    if kind in SDF_EXTENSIONS:
+        opened = open_sdf(path)
+    elif kind in SMILES_EXTENSIONS:
+        opened = _open_smi(path)
+    elif smiles_column:
+        wanted = smiles_column.strip().casefold()
+
+        # Any likely column shows the layout, so that a wrong name is answered with the right ones.
+        def rank(cell: str) -> int:
+            return 4 if cell.casefold() == wanted else _name_rank(cell)
+
+        opened = open_table(path, Key(repr(smiles_column), rank, _is_smiles, ""))
+    else:
+        opened = open_table(path, _SMILES)
+    with opened as table:
+        if smiles_column:
+            table.structure = table.position(smiles_column, "--smiles-column")
+        yield table
+
+
+def table_of_smiles(smiles: Iterable[str]) -> Table:
+    return Table("the input", ["smiles"], (Row(n, [text]) for n, text in enumerate(smiles, 1)))
+
+
+@contextmanager
+def _open_smi(path: Path) -> Iterator[Table]:
+    """Each line is a SMILES and, after white space, its name; with a header it is a table."""
+    with open_text(path) as text:
+        first = next((line for line in text if line.strip()), "")
+    if not first:
+        raise InputError(f"{path} is empty.")
+    if any(_name_rank(cell) > 1 for cell in re.split(r"[\s,;]+", first)):
+        with open_table(path, _SMILES) as table:
+            yield table
+        return
+    with open_text(path) as text:
+        lines = ((n, _SMILES_LINE.match(line.strip())) for n, line in enumerate(text, 1))
+        rows = (Row(n, list(found.groups())) for n, found in lines if found and found[1][0] != "#")
+        yield Table(str(path), ["smiles", "title"], rows)

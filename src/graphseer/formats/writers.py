@@ -1,0 +1,188 @@
+"""Streaming rows out, in the format of the file's extension or to standard output."""
+
+import csv
+import gzip
+import json
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from graphseer.errors import InputError
+from graphseer.formats.atomic import staged
+from graphseer.formats.sdf import format_record
+from graphseer.formats.tables import as_text
+from graphseer.formats.text import extension
+
+Rows = Sequence[Sequence[Any]]
+WORKBOOK_ROWS = 1_048_576
+
+
+@dataclass(frozen=True)
+class Writer:
+    """`write` takes rows of text, numbers and None, as often as needed."""
+
+    write: Callable[[Rows], Any]
+
+
+@contextmanager
+def open_writer(
+    path: Path | None,
+    columns: Sequence[str],
+    *,
+    types: Mapping[str, Any] | None = None,
+    structure: int | None = None,
+) -> Iterator[Writer]:
+    """The file appears only when the block ends without an error.
+
+    `types` gives Parquet types (Arrow types or their names) for columns that the first rows might
+    leave empty. `structure` is the position of the SMILES, which SDF output needs.
+    """
+    if path is None:
+        with _terminal(columns) if sys.stdout.isatty() else _csv(sys.stdout, columns, ",") as out:
+            yield out
+        return
+    texts: dict[str, Callable[[IO[str]], AbstractContextManager[Writer]]] = {
+        ".csv": lambda stream: _csv(stream, columns, ","),
+        ".tsv": lambda stream: _csv(stream, columns, "\t"),
+        ".txt": lambda stream: _csv(stream, columns, "\t"),
+        ".jsonl": lambda stream: _json_lines(stream, columns),
+    }
+    if structure is not None:
+        texts[".sdf"] = lambda stream: _sdf(stream, columns, structure)
+    binary = {
+        ".parquet": lambda to: _parquet(to, columns, types or {}),
+        ".xlsx": lambda to: _workbook(to, columns),
+    }
+    suffix = path.suffix.lower()
+    if path.is_dir() or not (suffix in binary or extension(path) in texts):
+        raise InputError(
+            f"Can't write {path}. Name a file ending in {', '.join([*texts, *binary])}."
+        )
+    with staged(path) as draft:
+        if suffix in binary:
+            with binary[suffix](draft) as out:
+                yield out
+        else:
+            opener: Callable = gzip.open if suffix == ".gz" else open
+            with (
+                opener(draft, "wt", encoding="utf-8", newline="") as stream,
+                texts[extension(path)](stream) as out,
+            ):
+                yield out
+
+
+@contextmanager
+def _csv(stream: IO[str], columns: Sequence[str], separator: str) -> Iterator[Writer]:
+    writer = csv.writer(stream, delimiter=separator, lineterminator="\n")
+    writer.writerow(columns)
+    yield Writer(writer.writerows)
+
+
+@contextmanager
+def _json_lines(stream: IO[str], columns: Sequence[str]) -> Iterator[Writer]:
+    def line(row: Sequence[Any]) -> str:
+        record = dict(zip(columns, row, strict=True))
+        return json.dumps(record, ensure_ascii=False, default=str) + "\n"
+
+    yield Writer(lambda rows: stream.writelines(map(line, rows)))
+
+
+@contextmanager
+def _sdf(stream: IO[str], columns: Sequence[str], structure: int) -> Iterator[Writer]:
+    from graphseer.chem.parsing import smiles_to_molfile
+
+    def record(row: Sequence[Any]) -> str:
+        fields = dict(zip(columns, map(as_text, row), strict=True))
+        title = fields.pop("title") if "title" in fields else fields.get("id", "")
+        return format_record(smiles_to_molfile(as_text(row[structure]), title), fields)
+
+    yield Writer(lambda rows: stream.writelines(map(record, rows)))
+
+
+@contextmanager
+def _parquet(path: Path, columns: Sequence[str], types: Mapping[str, Any]) -> Iterator[Writer]:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    files: list[parquet.ParquetWriter] = []
+
+    def first_type(name: str, values: list[Any]) -> pa.DataType:
+        found = types[name] if name in types else pa.array(values).type
+        return pa.string() if found in ("string", pa.null()) else found
+
+    def write(rows: Rows) -> None:
+        values = [[row[i] for row in rows] for i in range(len(columns))]
+        if not files:
+            fields = [(c, first_type(c, v)) for c, v in zip(columns, values, strict=True)]
+            files.append(parquet.ParquetWriter(path, pa.schema(fields)))
+        schema = files[0].schema
+        for i, kind in enumerate(schema.types):
+            if kind == pa.string():  # a workbook's column may mix text and numbers
+                values[i] = [None if value is None else str(value) for value in values[i]]
+        files[0].write_table(pa.table(values, schema=schema))
+
+    try:
+        yield Writer(write)
+        if not files:
+            write([])
+    finally:
+        for file in files:
+            file.close()
+
+
+@contextmanager
+def _workbook(path: Path, columns: Sequence[str]) -> Iterator[Writer]:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, KNOWN_TYPES
+
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet("graphseer")
+    written = 0
+
+    def cell(value: Any) -> Any:
+        plain = isinstance(value, KNOWN_TYPES) and not getattr(value, "tzinfo", None)
+        if plain and not isinstance(value, str | bytes):
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
+        text.data_type = "s"  # or text that starts with "=" would run as a formula
+        return text
+
+    def write(rows: Rows) -> None:
+        nonlocal written
+        if (written := written + len(rows)) > WORKBOOK_ROWS:
+            raise InputError(f"A workbook holds {WORKBOOK_ROWS:,} rows. Write .csv or .parquet.")
+        for row in rows:
+            sheet.append([cell(value) for value in row])
+
+    write([columns])
+    try:
+        yield Writer(write)
+    finally:
+        book.save(path)
+
+
+@contextmanager
+def _terminal(columns: Sequence[str]) -> Iterator[Writer]:
+    """A table for each batch of rows, without the columns that are empty in it."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    def shown(value: Any) -> Text:
+        text = f"{value:.5g}" if isinstance(value, float) else as_text(value)
+        return Text("".join(c if c.isprintable() else " " for c in text))
+
+    def write(rows: Rows) -> None:
+        used = [i for i in range(len(columns)) if any(as_text(row[i]) for row in rows)]
+        headers = [Column(shown(columns[i]), overflow="fold") for i in used]
+        table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in rows:
+            table.add_row(*(shown(row[i]) for i in used))
+        Console().print(table)
+
+    yield Writer(write)
