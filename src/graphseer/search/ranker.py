@@ -17,6 +17,11 @@ UNMATCHED = -1
 RANKERS = {
     "contains": "contains:Contains",
     "similar": "similar:Similar",
+    "shortest-path": "kernels.shortest_path:ShortestPath",
+    "wl": "kernels.weisfeiler_lehman:WeisfeilerLehman",
+    "random-walk": "kernels.random_walk:RandomWalk",
+    "graphlet": "kernels.graphlet:Graphlet",
+    "pyramid": "kernels.pyramid:PyramidMatch",
 }
 
 
@@ -53,6 +58,9 @@ class Ranker(ABC):
     def bind(self, corpus: Graphs) -> Scorer:
         """Do the work that all queries share."""
 
+    def check(self, graphs: Graphs, source: str) -> None:  # noqa: B027
+        """Raise InputError, naming `source`, if the ranker can't score graphs like these."""
+
 
 def best_first(scores: np.ndarray, k: int) -> np.ndarray:
     """Positions of the k highest scores, highest first; ties in order of position."""
@@ -79,6 +87,8 @@ def get_ranker(ranker: Ranker | str | Path, **settings: Any) -> Ranker:
         raise InputError(f"{ranker} is neither a ranker's folder nor one of: {', '.join(RANKERS)}.")
     if settings:
         raise InputError(f"The setting {min(settings)!r} applies only to a ranker given by name.")
-    return (
-        ranker if isinstance(ranker, Ranker) else load_class("trained:TrainedRanker").load(ranker)
-    )
+    if isinstance(ranker, Ranker):
+        return ranker
+    from graphseer.search.stored import load_ranker
+
+    return load_ranker(ranker)

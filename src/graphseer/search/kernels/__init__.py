@@ -1,0 +1,1 @@
+"""Graph kernels, as rankers and as scikit-learn transformers. They import no torch."""

@@ -1,0 +1,117 @@
+"""What all kernels share: node labels, float features, normalisation and the memory guard."""
+
+import os
+import warnings
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphseer.errors import InputError
+from graphseer.graphs import Graphs
+from graphseer.search.kernels.hashing import combine_all, hashed_features, row_keys
+from graphseer.search.ranker import Ranker, Scorer
+
+
+class Summary(ABC):
+    """A collection in the form that one kernel compares."""
+
+    diagonal: np.ndarray  # k(g, g) of each graph
+
+    @abstractmethod
+    def against_one(self, query: Any, rows: np.ndarray) -> np.ndarray:
+        """Unnormalised values [R] of a one-graph summary against these rows."""
+
+    @abstractmethod
+    def against(self, queries: Any, normalize: bool) -> np.ndarray:
+        """Values [queries, graphs]. `queries` may be this summary itself."""
+
+    @property
+    def inverse_norms(self) -> np.ndarray:
+        """0 for a graph in which the kernel finds nothing, so that its values are 0, not NaN."""
+        found = self.diagonal > 0
+        return found / np.sqrt(np.where(found, self.diagonal, 1))
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Kernel(Ranker):
+    """Nodes are equal if all their labels are; with `labels=False`, always.
+
+    `features` says what becomes of float node features. "hash" bins `repeats` random projections
+    of them, `bin_width` apart, joins each to the labels, and averages the kernel over these
+    (the hash graph kernel). "ignore" leaves them out. "auto" hashes them in graphs that have no
+    labels, and otherwise leaves them out with a warning.
+    """
+
+    normalize: bool = True
+    labels: bool = True
+    features: str = "auto"
+    repeats: int = 8
+    bin_width: float = 1.0
+
+    @abstractmethod
+    def _summarise(self, graphs: Graphs, node_keys: np.ndarray) -> Summary:
+        """`node_keys` is int64 [repeats, N]: the kernel is averaged over these labellings."""
+
+    def summarise(self, graphs: Graphs, warn: bool = True) -> Summary:
+        if self.features not in ("auto", "hash", "ignore"):
+            raise InputError(f"features must be auto, hash or ignore, not {self.features!r}.")
+        if self.repeats < 1 or not self.bin_width > 0:
+            raise InputError("repeats and bin_width must be positive.")
+        labels = graphs.node_labels if self.labels else graphs.node_labels[:, :0]
+        keys = row_keys(labels)[None]
+        if (width := graphs.node_features.shape[1]) and self.features != "ignore":
+            if self.features == "hash" or not graphs.node_labels.shape[1]:
+                bins = hashed_features(graphs, self.repeats, self.bin_width)
+                keys = combine_all(keys, np.arange(self.repeats)[:, None], bins)
+            elif warn:
+                warnings.warn(
+                    f"The kernel does not compare the {width} float features of labelled nodes. "
+                    "Its setting features=hash uses them; features=ignore hides this note.",
+                    stacklevel=3,
+                )
+        return self._summarise(graphs, keys)
+
+    def bind(self, corpus: Graphs) -> Scorer:
+        return _KernelScorer(self, self.summarise(corpus))
+
+
+class _KernelScorer(Scorer):
+    def __init__(self, kernel: Kernel, corpus: Summary) -> None:
+        self.kernel, self.corpus = kernel, corpus
+
+    def scores(self, query: Graphs, rows: np.ndarray) -> np.ndarray:
+        summary = self.kernel.summarise(query, warn=False)
+        values = self.corpus.against_one(summary, rows)
+        if not self.kernel.normalize:
+            return values
+        norms = np.sqrt(summary.diagonal[0] * self.corpus.diagonal[rows])
+        return values / np.where(norms > 0, norms, 1)
+
+
+def refuse_oversized_matrix(rows: int, columns: int) -> None:
+    needed, available = 8 * rows * columns, available_memory()
+    if needed > 0.9 * available:
+        raise InputError(
+            f"A kernel matrix of {rows:,} x {columns:,} graphs needs {needed / 1e9:,.1f} GB, but "
+            f"{available / 1e9:,.1f} GB are free. For each graph's nearest neighbours, use "
+            "`graphseer search --ranker NAME -k 10`, or Index.search(query, ranker=NAME, k=10)."
+        )
+
+
+def available_memory() -> float:
+    """Bytes, as far as the system and any container say."""
+    limits = [float("inf")]
+    with suppress(AttributeError, ValueError, OSError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    with suppress(OSError, IndexError, ValueError):
+        limits.append(
+            1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+        )
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)

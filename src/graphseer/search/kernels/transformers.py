@@ -1,0 +1,72 @@
+"""The kernels as scikit-learn transformers, to feed `SVC(kernel="precomputed")`."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from graphseer.formats.records import from_smiles
+from graphseer.graphs import Graphs
+from graphseer.graphs.convert import as_graphs
+from graphseer.graphs.labels import align, fit_widths
+from graphseer.search.kernels.base import Kernel, refuse_oversized_matrix
+from graphseer.search.kernels.graphlet import Graphlet
+from graphseer.search.kernels.pyramid import PyramidMatch
+from graphseer.search.kernels.random_walk import RandomWalk
+from graphseer.search.kernels.shortest_path import ShortestPath
+from graphseer.search.kernels.weisfeiler_lehman import WeisfeilerLehman
+
+
+class _Transformer(TransformerMixin, BaseEstimator, Kernel):
+    """X is `Graphs`, or a list of SMILES, NetworkX or PyTorch Geometric graphs.
+
+    `transform` gives the matrix [len(X), fitted graphs].
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        graphs = _graphs(X)
+        self.schema_ = graphs.schema
+        self.widths_ = graphs.node_features.shape[1], graphs.edge_features.shape[1]
+        self.summary_, self.n_graphs_ = self.summarise(graphs), len(graphs)
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        graphs = fit_widths(align(_graphs(X), self.schema_, "X"), *self.widths_, "X")
+        refuse_oversized_matrix(len(graphs), self.n_graphs_)
+        return self.summary_.against(self.summarise(graphs, warn=False), self.normalize)
+
+    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+        graphs = _graphs(X)
+        refuse_oversized_matrix(len(graphs), len(graphs))
+        summary = self.fit(graphs).summary_
+        return summary.against(summary, self.normalize)
+
+
+def _graphs(X: Any) -> Graphs:
+    if isinstance(X, Graphs):
+        return X
+    if isinstance(next(iter(X), None), str) and not hasattr(X, "adjacency"):
+        return from_smiles(list(X))
+    return as_graphs(X)
+
+
+class ShortestPathKernel(ShortestPath, _Transformer):
+    __doc__ = ShortestPath.__doc__
+
+
+class WeisfeilerLehmanKernel(WeisfeilerLehman, _Transformer):
+    __doc__ = WeisfeilerLehman.__doc__
+
+
+class RandomWalkKernel(RandomWalk, _Transformer):
+    __doc__ = RandomWalk.__doc__
+
+
+class GraphletKernel(Graphlet, _Transformer):
+    __doc__ = Graphlet.__doc__
+
+
+class PyramidMatchKernel(PyramidMatch, _Transformer):
+    __doc__ = PyramidMatch.__doc__
