@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Public names load on first use, so that `graphseer --help` imports nothing heavy.
 _HOMES = {
     "Graphs": "graphs",
+    "Index": "search.index",
     "InputError": "errors",
     "Schema": "graphs",
     "GraphletKernel": "search.kernels.transformers",
@@ -17,9 +18,12 @@ _HOMES = {
     "WeisfeilerLehmanKernel": "search.kernels.transformers",
     "from_networkx": "graphs.convert",
     "from_pyg": "graphs.convert",
+    "get_ranker": "search.ranker",
+    "load_ranker": "search.stored",
     "read": "formats.read",
     "to_networkx": "graphs.convert",
     "to_pyg": "graphs.convert",
+    "train_ranker": "search.training",
     "write_jsonl": "formats.jsonl",
 }
 __all__ = list(_HOMES)

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from graphseer import __version__
+from graphseer.cli import search
 from graphseer.errors import InputError
 
 
@@ -24,3 +25,8 @@ class _Program(click.Group):
 @click.version_option(__version__, prog_name="graphseer")
 def main() -> None:
     """Predict molecular properties and search collections of graphs."""
+
+
+main.add_command(search.index)
+main.add_command(search.search)
+main.add_command(search.train_ranker)

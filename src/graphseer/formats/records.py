@@ -19,6 +19,7 @@ from graphseer.text.trees import Sentence
 from graphseer.threads import count, map_in_processes
 
 SEARCH_FEATURES = Featurisation(("element", "charge", "aromatic"), ("bond_type",), canonical=False)
+ATOMS = "_atoms"  # the text column of each atom's position in its molfile
 CHUNK = 2000  # molecules featurised at once
 WORTH_WORKERS = 8  # chunks; below it, starting processes costs more than it saves
 TEXT_NAMES = ("text", "sentence", "question", "query")
@@ -42,10 +43,15 @@ def read_molecules(
 ) -> Graphs:
     """Every column is kept as text. `skip` is told of each row that can't be read."""
     with open_molecules(path, smiles_column) as table:
-        rows = list(table.rows)
+        rows, atoms = [], []
+        for row in table.rows:
+            rows.append(row._replace(molfile="") if row.molfile else row)
+            atoms.append(_atom_numbers(row.molfile) if row.molfile and not row.problem else "")
     if not rows:
         raise InputError(f"{path} holds no molecules.")
     ids, columns = _ids(table, rows), _columns(table, rows, "smiles")
+    if any(atoms):
+        columns[ATOMS] = atoms
     chunks = [columns["smiles"][n : n + CHUNK] for n in range(0, len(rows), CHUNK)]
     workers = count(threads) if len(chunks) >= WORTH_WORKERS and count(threads) > 1 else 0
     graphs = Graphs.concat(list(map_in_processes(_featurise, chunks, workers)))
@@ -117,6 +123,12 @@ def _is_header(path: Path, table: Table) -> bool:
         return True
     with open_text(path) as text:
         return "\t" in next(filter(str.strip, text))
+
+
+def _atom_numbers(molfile: str) -> str:
+    from graphseer.chem.numbering import molfile_atom_numbers
+
+    return " ".join(map(str, molfile_atom_numbers(molfile)))
 
 
 def _featurise(smiles: Sequence[str]) -> Graphs:

@@ -68,8 +68,10 @@ def _row(line: int, lines: list[str], fields: list[str]) -> Row:
     # Three lines precede the counts; editors add or strip blank ones.
     counts = next((i for i, text in enumerate(molfile) if text.endswith(("V2000", "V3000"))), 3)
     molfile = [""] * (3 - counts) + molfile[max(0, counts - 3) :]
+    block = "\n".join([*molfile, ""])
     try:
-        smiles, problem = molfile_to_smiles("\n".join([*molfile, ""])), ""
+        smiles, problem = molfile_to_smiles(block), ""
     except InputError as error:
         smiles, problem = "", str(error)
-    return Row(line, [smiles, molfile[0], *(values.get(name, "") for name in fields)], problem)
+    cells = [smiles, molfile[0], *(values.get(name, "") for name in fields)]
+    return Row(line, cells, problem, block)

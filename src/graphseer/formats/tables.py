@@ -29,6 +29,7 @@ class Row(NamedTuple):
     line: int
     values: list[Any]
     problem: str = ""
+    molfile: str = ""  # of an SD record, whose atoms are in another order than in its SMILES
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """What a trainable architecture provides, so that it can be trained, saved and loaded."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,9 @@ from graphseer.training.optimizers import Recipe
 # Each `--arch` name and its class, under graphseer.search. Stored rankers record these names.
 ARCHITECTURES = {
     "gxnet": "gxnet.guided:GuidedMatch",
+    "gmn": "neural.gmn:GMN",
+    "isonet": "neural.isonet:IsoNet",
+    "subtrees": "neural.subtrees:SubtreeBag",
 }
 
 
@@ -28,6 +32,7 @@ class RankingNetwork(nn.Module):
     candidates_per_query = 32  # up to half of them relevant
     hard_negatives = False  # draw half of the irrelevant ones from those that last scored highest
     pairs_per_call = 4096  # when scoring without gradients
+    validation_pairs = 40_000  # at most, in each validation
     margin = 0.1
 
     def __init__(self, encoding: Encoding) -> None:
@@ -52,9 +57,19 @@ class RankingNetwork(nn.Module):
         """As `Scorer.matches`, for a prepared collection of one query."""
         return None
 
+    def for_search(self) -> "RankingNetwork":
+        """The network that scores once training is over, such as a copy in double precision."""
+        return self
+
     def begin_step(self, progress: float) -> None:
         """Called before each training step, with the share of the run that is done."""
 
     def loss(self, good: Tensor, bad: Tensor) -> Tensor:
         """The pairwise hinge loss of one query's relevant and irrelevant scores."""
         return torch.relu(self.margin + bad - good[:, None]).mean()
+
+
+def by_query(pairs: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each run of pairs with one query, as that query's row [1] and the corpus rows."""
+    for run in np.split(pairs, 1 + np.flatnonzero(np.diff(pairs[:, 0]))):
+        yield run[:1, 0], np.ascontiguousarray(run[:, 1])

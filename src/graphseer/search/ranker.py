@@ -22,6 +22,7 @@ RANKERS = {
     "random-walk": "kernels.random_walk:RandomWalk",
     "graphlet": "kernels.graphlet:Graphlet",
     "pyramid": "kernels.pyramid:PyramidMatch",
+    "rrwm": "rrwm:RRWM",
 }
 
 

@@ -1,0 +1,1 @@
+"""GxNet: the sampled walks of its report, SPRW, and the guided match."""

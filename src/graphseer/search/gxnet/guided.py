@@ -1,0 +1,160 @@
+"""The guided match: GxNet's learned affinities, on the best one-to-one match instead of on walks.
+
+The score is minus the cost of the match that the beam search finds. Training holds that match
+fixed and differentiates its cost. The networks start out as plain edit costs.
+"""
+
+from collections.abc import Iterator
+from dataclasses import fields
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from graphseer.errors import InputError
+from graphseer.graphs import Graphs
+from graphseer.graphs.ragged import owners
+from graphseer.search.encoding import Encoding
+from graphseer.search.gxnet.comparison import LinkedNetwork, Reader
+from graphseer.search.links import Linked, Types
+from graphseer.search.matching.beam import WIDEST, cheapest_matches
+from graphseer.search.matching.plan import Costs, Plan
+from graphseer.search.matching.surroundings import CAPS, surroundings
+from graphseer.search.network import by_query
+from graphseer.search.ranker import UNMATCHED
+from graphseer.training.optimizers import Recipe
+
+
+class Affinity(nn.Module):
+    """The costs of nodes, or of links. Types may end in `counts` columns of surroundings."""
+
+    def __init__(self, reader: Reader, width: int, counts: int = 0) -> None:
+        super().__init__()
+        self.counts = counts
+        self.encode = nn.Sequential(
+            nn.Linear(reader.width + counts, width), nn.GELU(), nn.Linear(width, width)
+        )
+        signals = reader.signals + counts + 1
+        self.log_weights = nn.Parameter(torch.zeros(signals))
+        self.log_weights.data[reader.columns :] = -1
+        self.our_part, self.their_part = nn.Linear(width, width // 2), nn.Linear(width, width // 2)
+        self.pair_part = nn.Linear(signals, width // 2, bias=False)
+        self.correction = nn.Linear(width // 2, 1)
+        self.our_costs, self.their_costs = nn.Linear(width, 2), nn.Linear(width, 1)
+        for layer in (self.correction, self.our_costs, self.their_costs):
+            nn.init.zeros_(layer.weight)
+            nn.init.zeros_(layer.bias)
+
+    def forward(self, reader: Reader, ours: Types, theirs: Types) -> tuple[Tensor, Tensor, Tensor]:
+        """The costs of pairs [T, T′] and of leaving ours out [T]; a number for each of theirs."""
+        inputs = [reader(types) for types in (ours, theirs)]
+        counts = [
+            torch.from_numpy(types.codes[:, reader.columns :]).to(reader.scale.dtype)
+            for types in (ours, theirs)
+        ]
+        a, b = (
+            self.encode(torch.cat([reader.dense(side), count / 3], 1))
+            for side, count in zip(inputs, counts, strict=True)
+        )
+        apart = ((a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * a @ b.T) / a.shape[1]
+        lacking = (counts[0][:, None] - counts[1]).clamp(0, 1)
+        signals = torch.cat([reader.compare(*inputs), lacking, apart[..., None]], -1)
+        hidden = self.pair_part(signals).add_(self.our_part(a)[:, None]).add_(self.their_part(b))
+        pairs = signals @ self.log_weights.exp() + self.correction(hidden.relu_())[..., 0]
+        importance, left_out = self.our_costs(a).clamp(-8, 4).exp().unbind(1)
+        return importance[:, None] * pairs, importance * left_out, self.their_costs(b)[:, 0]
+
+
+class GuidedMatch(LinkedNetwork):
+    recipe = Recipe(steps=600, learning_rate=0.01, clip_norm=1.0, validations=10, patience=4)
+    hard_negatives = True
+    pairs_per_call = 1 << 20
+
+    def __init__(self, encoding: Encoding, width: int = 32, beam_width: int = 20) -> None:
+        super().__init__(encoding)
+        if not 1 <= beam_width <= WIDEST:
+            raise InputError(f"The beam's width must be from 1 to {WIDEST}, not {beam_width}.")
+        self.beam_width = beam_width
+        self.nodes = Affinity(self.node_reader, width, len(CAPS))
+        self.links = Affinity(self.link_reader, width // 2)
+
+    def prepare(self, graphs: Graphs) -> Linked:
+        linked = super().prepare(graphs)
+        return linked.with_node_codes(surroundings(linked))
+
+    def costs(self, query: Linked, corpus: Linked) -> Costs[Tensor]:
+        nodes, unmatched, their_nodes = self.nodes(self.node_reader, query.nodes, corpus.nodes)
+        links, missing, their_links = self.links(self.link_reader, query.links, corpus.links)
+        extra = F.softplus(their_links + 1)
+        if self.encoding.directed:  # a link must cost the same from either end
+            ours, theirs = torch.from_numpy(query.reverse), torch.from_numpy(corpus.reverse)
+            links = (links + links[ours][:, theirs]) / 2
+            missing, extra = (missing + missing[ours]) / 2, (extra + extra[theirs]) / 2
+        return Costs(nodes, links, 3 * unmatched, 2 * missing, their_nodes / 10, extra)
+
+    def forward(self, queries: Linked, corpus: Linked, pairs: np.ndarray) -> Tensor:
+        scores = []
+        for query_row, rows in by_query(pairs):
+            query = queries.take(query_row)
+            if torch.is_grad_enabled():
+                for graphs, part in corpus.chunks(rows, query, narrow=True):
+                    costs = self.costs(query, graphs)
+                    _, images = self._search(_plan(query), costs, graphs, part)
+                    scores.append(-match_costs(query, graphs, costs, images))
+            else:
+                scores += [-torch.from_numpy(cost) for cost, _ in self._match(query, corpus, rows)]
+        return torch.cat(scores)
+
+    def matches(self, query: Linked, corpus: Linked, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate([images for _, images in self._match(query, corpus, rows)])
+
+    def loss(self, good: Tensor, bad: Tensor) -> Tensor:
+        """A smoothed hinge between each relevant graph and the best irrelevant one."""
+        return F.softplus(bad.logsumexp(0) - good).mean()
+
+    def _match(
+        self, query: Linked, corpus: Linked, rows: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        plan = _plan(query)
+        for graphs, part in corpus.chunks(rows, query):
+            yield self._search(plan, self.costs(query, graphs), graphs, part)
+
+    def _search(
+        self, plan: Plan, costs: Costs[Tensor], corpus: Linked, rows: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        tables = Costs(*(getattr(costs, field.name).detach().numpy() for field in fields(costs)))
+        return cheapest_matches(plan, tables, corpus, rows, self.beam_width)
+
+
+def _plan(query: Linked) -> Plan:
+    """Start where the fewest corpus nodes will fit: among many links."""
+    return Plan(query, query.nodes.codes[query.node_type, -len(CAPS) :] @ [8, 2, 0, 0, 1])
+
+
+def match_costs(query: Linked, corpus: Linked, costs: Costs[Tensor], images: np.ndarray) -> Tensor:
+    """The cost [G] of one given match [G, query nodes] into each graph, with gradients."""
+    n = len(query.node_type)
+    graph, ours = np.nonzero(images != UNMATCHED)
+    partner = np.full(corpus.node_ptr[-1], n)
+    partner[corpus.node_ptr[graph] + images[graph, ours]] = ours
+
+    # Start from the cost of matching nothing; each matched node or link replaces its share.
+    our_types = torch.tensor(query.node_type)
+    nothing = (
+        costs.unmatched[our_types].sum() + costs.missing[torch.tensor(query.link_type)].sum() / 2
+    )
+    node_table = torch.cat([(costs.nodes - costs.unmatched[:, None])[our_types], costs.spare[None]])
+    node_terms = node_table[torch.from_numpy(partner), torch.tensor(corpus.node_type)]
+
+    sources, targets = corpus.ends()
+    inside = np.flatnonzero((sources < targets) & (partner[sources] < n) & (partner[targets] < n))
+    between = np.zeros((n, n), np.int64)
+    between[query.ends()] = 1 + query.link_type
+    link_table = torch.cat([costs.extra[None], costs.links - costs.missing[:, None]])
+    facing = between[partner[sources[inside]], partner[targets[inside]]]
+    link_terms = link_table[torch.from_numpy(facing), torch.from_numpy(corpus.link_type[inside])]
+
+    owner = owners(corpus.node_ptr)
+    owner = torch.from_numpy(np.concatenate([owner, owner[sources[inside]]]))
+    return nothing.repeat(len(images)).index_add(0, owner, torch.cat([node_terms, link_terms]))

@@ -1,0 +1,141 @@
+"""A corpus, queries and their relevance judgements, joined by position."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from graphseer.errors import InputError
+from graphseer.formats.trec import Qrels, read_qrels, trec_id
+from graphseer.graphs import Graphs
+from graphseer.search.metrics import average_precision
+from graphseer.search.queries import fit_queries
+from graphseer.search.ranker import Ranker, get_ranker
+
+VALIDATION_SHARE = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Judged:
+    """Only queries with both relevant and irrelevant candidates are kept.
+
+    A query that lists only relevant graphs has the rest of the corpus as irrelevant. One that
+    lists zeros too has only its listed graphs as candidates.
+    """
+
+    corpus: Graphs
+    queries: Graphs  # with the corpus' label codes
+    relevant: Sequence[np.ndarray]  # for each query, corpus rows in ascending order
+    listed: Sequence[np.ndarray | None]  # its candidates likewise; None for the whole corpus
+
+    @classmethod
+    def read(
+        cls, corpus: Path | str, queries: Path | str, qrels: Path | str, **options: Any
+    ) -> "Judged":
+        """From three files. `options` are those of `graphseer.read`."""
+        from graphseer.formats.read import read
+
+        grades = read_qrels(qrels)
+        graphs = read(corpus, **options)
+        asked = read(queries, like=graphs.schema, **options)
+        return cls.of(graphs, fit_queries(asked, graphs, str(queries)), grades)
+
+    @classmethod
+    def of(
+        cls, corpus: Graphs, queries: Graphs, qrels: Qrels | Mapping[str, Mapping[str, int]]
+    ) -> "Judged":
+        """`qrels` maps a query's id to graph ids and their grades; above 0 is relevant."""
+        qrels = qrels if isinstance(qrels, Qrels) else Qrels(qrels)
+        query_row, corpus_row = _rows_by_id(queries), _rows_by_id(corpus)
+        found = {}
+        for query, grades in qrels.grades.items():
+            if str(query) not in query_row:
+                where = qrels.locate(query, next(iter(grades), ""))
+                raise InputError(f"{where}: no query has the id {query!r}.")
+            for graph in grades:
+                if str(graph) not in corpus_row:
+                    where = qrels.locate(query, graph)
+                    raise InputError(f"{where}: no graph of the corpus has the id {graph!r}.")
+            rows = np.array([corpus_row[str(graph)] for graph in grades], np.int64)
+            relevant = np.sort(rows[np.array(list(grades.values())) > 0])
+            if 0 < len(relevant) < len(corpus):
+                listed = np.sort(rows) if len(relevant) < len(rows) else None
+                found[query_row[str(query)]] = relevant, listed
+        if not found:
+            raise InputError(f"{qrels.source}: no query has both relevant and irrelevant graphs.")
+        kept = sorted(found)
+        return cls(
+            corpus,
+            fit_queries(queries, corpus)[kept],
+            [found[row][0] for row in kept],
+            [found[row][1] for row in kept],
+        )
+
+    def __len__(self) -> int:
+        return len(self.queries)
+
+    def candidates(self, query: int) -> np.ndarray:
+        listed = self.listed[query]
+        return np.arange(len(self.corpus)) if listed is None else listed
+
+    def irrelevant(self, query: int, most: int, rng: np.random.Generator) -> np.ndarray:
+        """A random sample of a query's irrelevant candidates."""
+        listed, relevant = self.listed[query], self.relevant[query]
+        total = len(self.corpus) if listed is None else len(listed)
+        rows = rng.choice(total, min(total, most + len(relevant)), replace=False)
+        rows = rows if listed is None else listed[rows]
+        return rows[~np.isin(rows, relevant)][:most]
+
+    def take(self, queries: Sequence[int] | np.ndarray) -> "Judged":
+        return replace(
+            self,
+            queries=self.queries[list(queries)],
+            relevant=[self.relevant[q] for q in queries],
+            listed=[self.listed[q] for q in queries],
+        )
+
+    def split(self, seed: int = 0) -> tuple["Judged", "Judged"]:
+        """Queries to train on and to validate on. A lone query has to serve for both."""
+        order = np.random.default_rng(seed).permutation(len(self))
+        held = max(1, round(VALIDATION_SHARE * len(self)))
+        return self.take(np.sort(order[held:]) if order[1:].size else order), self.take(
+            order[:held]
+        )
+
+    def sample(self, pairs: int, seed: int = 0) -> "Judged":
+        """About this many pairs at most: fewer queries, down to 30, then fewer candidates."""
+        rng = np.random.default_rng(seed)
+        sizes = np.array([len(self.corpus) if rows is None else len(rows) for rows in self.listed])
+        if sizes.sum() <= pairs:
+            return self
+        count = min(len(self), max(int(pairs / sizes.mean()), min(30, 1 + pairs // 20)))
+        chosen, each = np.sort(rng.permutation(len(self))[:count]), max(2, pairs // count)
+        relevant, listed = [], []
+        for query in chosen:
+            good = rng.permutation(self.relevant[query])
+            share = round(len(good) * each / sizes[query])
+            good = good[: min(max(share, each // 10, 1), each - 1)]
+            relevant.append(np.sort(good))
+            listed.append(np.union1d(good, self.irrelevant(query, each - len(good), rng)))
+        return replace(self, queries=self.queries[chosen], relevant=relevant, listed=listed)
+
+    def average_precision(self, query: int, scores: np.ndarray) -> float:
+        """Of scores for a query's candidates."""
+        return average_precision(scores, np.isin(self.candidates(query), self.relevant[query]))
+
+    def average_precisions(self, ranker: Ranker | str | Path) -> np.ndarray:
+        """For each query; their mean is the MAP."""
+        scorer = get_ranker(ranker).bind(self.corpus)
+        return np.array(
+            [
+                self.average_precision(q, scorer.scores(self.queries[q], self.candidates(q)))
+                for q in range(len(self))
+            ]
+        )
+
+
+def _rows_by_id(graphs: Graphs) -> dict[str, int]:
+    rows = {name: row for row, name in enumerate(graphs.ids)}
+    return {trec_id(name): row for name, row in rows.items() if not name.isalnum()} | rows

@@ -1,0 +1,241 @@
+"""Graphs in the form that matching and walks read: simple, symmetric, and coded by type.
+
+A link joins two different nodes that have an edge in either direction, and is stored from both
+ends. Equal nodes share a type, as do equal links, so with categorical labels everything that
+compares two graphs is a small table over types. Direction and self-loops live in the types:
+
+    node type: the node, then the slot of its self-loop
+    link type: the slot of the outgoing edge, then (if directed) that of the incoming one
+
+An edge's slot has the codes [present, *labels] and the edge's features; absent, it is all zero.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numba
+import numpy as np
+
+from graphseer.errors import InputError
+from graphseer.graphs import Graphs, Strings
+from graphseer.graphs.ragged import offsets, owners, take_rows
+
+MOST_CELLS = 1 << 21  # in the tables of one pair
+CHUNK_CELLS = 1 << 16
+
+
+@dataclass(frozen=True)
+class Types:
+    """Rows that describe nodes or links."""
+
+    codes: np.ndarray  # int32 [T, columns]
+    features: np.ndarray  # float32 [T, width]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Types":
+        return Types(self.codes[rows], self.features[rows])
+
+    def beside(self, other: "Types") -> "Types":
+        return Types(
+            np.concatenate([self.codes, other.codes], axis=1, dtype=np.int32),
+            np.concatenate([self.features, other.features], axis=1, dtype=np.float32),
+        )
+
+    def with_codes(self, codes: np.ndarray) -> "Types":
+        return Types(np.concatenate([self.codes, codes], axis=1, dtype=np.int32), self.features)
+
+    def distinct(self) -> tuple["Types", np.ndarray]:
+        """The different rows, and the place of each row among them."""
+        words = np.concatenate([self.codes, self.features.view(np.int32)], axis=1, dtype=np.int32)
+        first, place = distinct_rows(np.ascontiguousarray(words))
+        return self[first], place
+
+
+@dataclass(frozen=True, eq=False)
+class Linked:
+    """A collection of G graphs with N nodes and L links (each counted from both ends)."""
+
+    ids: Strings
+    node_ptr: np.ndarray  # int64 [G + 1]
+    link_ptr: np.ndarray  # int64 [N + 1]
+    neighbors: np.ndarray  # int32 [L], counted within the graph
+    node_type: np.ndarray  # int32 [N]
+    link_type: np.ndarray  # int32 [L]
+    nodes: Types
+    links: Types
+    reverse: np.ndarray  # int32 [link types]: the type of the same link from its other end
+
+    def __post_init__(self) -> None:
+        # Memory-mapped arrays are read-only; if all are, each kernel is compiled only once.
+        for name in ("node_ptr", "link_ptr", "neighbors", "node_type", "link_type"):
+            view = getattr(self, name).view()
+            view.flags.writeable = False
+            object.__setattr__(self, name, view)
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """What kernels take."""
+        return self.node_ptr, self.link_ptr, self.neighbors, self.node_type, self.link_type
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.node_ptr)
+
+    @cached_property
+    def link_counts(self) -> np.ndarray:
+        return np.diff(self.link_ptr[self.node_ptr])
+
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        """Sources and targets [L] of all links, as node numbers in the whole collection."""
+        first_node = np.repeat(self.node_ptr[:-1], self.link_counts)
+        return owners(self.link_ptr), first_node + self.neighbors
+
+    def take(self, rows: np.ndarray) -> "Linked":
+        """The chosen graphs, with only the types that they use."""
+        node_ptr, nodes = take_rows(self.node_ptr, rows)
+        link_ptr, links = take_rows(self.link_ptr, nodes)
+        node_types, node_type = _renumber(self.node_type[nodes])
+        link_types, link_type = _renumber(self.link_type[links])
+        by_number = np.argsort(link_types)
+        reverse = by_number[np.searchsorted(link_types[by_number], self.reverse[link_types])]
+        return Linked(
+            self.ids.take(rows),
+            node_ptr,
+            link_ptr,
+            self.neighbors[links],
+            node_type,
+            link_type,
+            self.nodes[node_types],
+            self.links[link_types],
+            reverse.astype(np.int32),
+        )
+
+    def with_node_codes(self, codes: np.ndarray) -> "Linked":
+        """Tell nodes apart by further codes [N, columns] too."""
+        first, node_type = distinct_rows(np.column_stack([self.node_type, codes]))
+        nodes = self.nodes[self.node_type[first]].with_codes(codes[first])
+        return replace(self, nodes=nodes, node_type=node_type)
+
+    def chunks(
+        self, rows: np.ndarray, query: "Linked", narrow: bool = False
+    ) -> Iterator[tuple["Linked", np.ndarray]]:
+        """Cover `rows`, in order, by (graphs, rows of those) whose tables against a query fit.
+
+        With `narrow`, the graphs are always exactly those rows.
+        """
+        cells = np.zeros(len(rows), np.int64)
+        for theirs, ours, counts in (
+            (query.nodes, self.nodes, self.sizes),
+            (query.links, self.links, self.link_counts),
+        ):
+            if max(len(theirs), 1) * len(ours) > CHUNK_CELLS:
+                cells += max(len(theirs), 1) * np.minimum(counts[rows], len(ours))
+        if not (narrow or cells.any()) and len(self.nodes) <= 32 * len(rows):
+            yield self, rows
+            return
+        refuse_large(query, self, rows, cells > MOST_CELLS)
+        for part in split_by_cost(rows, cells, CHUNK_CELLS):
+            yield self.take(part), np.arange(len(part))
+
+
+def link(graphs: Graphs) -> Linked:
+    sources, targets = graphs.arcs()
+    is_loop = sources == targets
+    edges = Types(
+        np.column_stack([np.ones(len(sources), np.int32), graphs.edge_labels]).astype(np.int32),
+        graphs.edge_features,
+    )
+    edge_types, edge_type = edges.distinct()
+    slots = Types(*(np.pad(a, ((1, 0), (0, 0))) for a in (edge_types.codes, edge_types.features)))
+    slot = edge_type + np.int32(1)
+
+    loops = np.zeros(graphs.node_ptr[-1], np.int32)
+    loops[sources[is_loop]] = slot[is_loop]
+    nodes, node_type = (
+        Types(graphs.node_labels, graphs.node_features).beside(slots[loops]).distinct()
+    )
+
+    link_ptr, neighbors, link_type, links = graphs.edge_ptr, graphs.neighbors, edge_type, edge_types
+    reverse = np.arange(len(links), dtype=np.int32)
+    if graphs.schema.directed or is_loop.any():
+        sources, targets, slot, n = sources[~is_loop], targets[~is_loop], slot[~is_loop], len(loops)
+        keys, place = np.unique([sources * n + targets, targets * n + sources], return_inverse=True)
+        sides = np.zeros((len(keys), 2), np.int32)
+        sides[place[0], 0] = sides[place[1], 1] = slot
+        first, link_type = distinct_rows(sides)
+        twin = np.searchsorted(keys, keys[first] % n * n + keys[first] // n)
+        links, reverse = slots[sides[first, 0]], link_type[twin]
+        if graphs.schema.directed:
+            links = links.beside(slots[sides[first, 1]])
+        link_ptr = offsets(np.bincount(keys // n, minlength=n))
+        first_node = np.repeat(graphs.node_ptr[:-1], graphs.sizes)
+        neighbors = (keys % n - first_node[keys // n]).astype(np.int32)
+    return Linked(
+        graphs.ids,
+        graphs.node_ptr,
+        link_ptr,
+        neighbors,
+        node_type,
+        link_type,
+        nodes,
+        links,
+        reverse,
+    )
+
+
+def split_by_cost(rows: np.ndarray, costs: np.ndarray, budget: float) -> list[np.ndarray]:
+    """Cut `rows` into runs that each exceed the budget by at most one row."""
+    run = (np.cumsum(costs) - costs) // budget
+    return np.split(rows, 1 + np.flatnonzero(np.diff(run))) if len(rows) else []
+
+
+def refuse_large(query: Linked, corpus: Linked, rows: np.ndarray, too_large: np.ndarray) -> None:
+    if too_large.any():
+        row = rows[too_large.argmax()]
+        raise InputError(
+            f"The query {query.ids[0]!r} ({query.sizes[0]:,} nodes) and the graph "
+            f"{corpus.ids[row]!r} ({corpus.sizes[row]:,} nodes) are too large a pair to match. "
+            "Use smaller graphs, or a kernel such as `--ranker wl`."
+        )
+
+
+def _renumber(types: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    first, place = distinct_rows(types.reshape(-1, 1))
+    return types[first], place
+
+
+@numba.njit(cache=True, nogil=True)
+def distinct_rows(words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of int32 [N, D]: where each different row first occurs, and each row's place among those.
+
+    A hash table: O(N * D), where np.unique would sort the rows.
+    """
+    n, width = words.shape
+    size = 2
+    while size < 2 * n:
+        size *= 2
+    table = np.zeros(size, np.int32)  # 1 + place
+    first, place = np.empty(n, np.int64), np.empty(n, np.int32)
+    count = 0
+    for row in range(n):
+        mixed = 0
+        for column in range(width):
+            mixed = (mixed + words[row, column]) * 0x2545F4914F6CDD1D
+            mixed ^= mixed >> 29
+        cell = (mixed >> 8) & (size - 1)
+        while table[cell]:
+            other, column = first[table[cell] - 1], 0
+            while column < width and words[other, column] == words[row, column]:
+                column += 1
+            if column == width:
+                break
+            cell = (cell + 1) & (size - 1)
+        if not table[cell]:
+            first[count] = row
+            count += 1
+            table[cell] = count
+        place[row] = table[cell] - 1
+    return first[:count], place

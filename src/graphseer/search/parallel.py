@@ -1,0 +1,34 @@
+"""Running kernels that release the GIL on the threads that `threads.limit` allows."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Map in order, working only a few items ahead of the caller."""
+    threads = min(numba.get_num_threads(), len(items))
+    if threads <= 1:
+        yield from map(function, items)
+        return
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def for_slices(function: Callable[[slice], object], length: int, least: int) -> None:
+    """Cover range(length) with slices of at least `least`, short enough for Ctrl-C to get in."""
+    step = max(least, min(-(-length // (2 * numba.get_num_threads())), 100 * least))
+    parts = [slice(start, start + step) for start in range(0, length, step)]
+    deque(in_threads(function, parts), maxlen=0)

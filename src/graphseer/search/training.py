@@ -1,0 +1,175 @@
+"""Training a ranker from relevance judgements."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from graphseer.errors import InputError
+from graphseer.formats.trec import Qrels, read_qrels
+from graphseer.graphs import Graphs
+from graphseer.search.encoding import Encoding
+from graphseer.search.judged import Judged
+from graphseer.search.network import RankingNetwork
+from graphseer.search.ranker import Ranker, get_ranker
+from graphseer.search.trained import TrainedRanker, score_rows
+from graphseer.threads import limit
+from graphseer.training.loop import Reporter, fit, seeded
+from graphseer.training.optimizers import Recipe
+
+# Under a time limit, the share of the time that one validation may take.
+VALIDATION_TIME = 0.04
+
+
+def train_ranker(
+    corpus: Graphs,
+    queries: Graphs,
+    qrels: Path | str | Qrels | Mapping[str, Mapping[str, int]],
+    arch: str = "auto",
+    *,
+    seed: int = 0,
+    time_limit: float | None = None,
+    threads: int | None = None,
+    **settings: Any,
+) -> Ranker:
+    """Learn from a qrels file, or `{query: {graph: grade}}`. A fifth of the queries validate."""
+    deadline = None if time_limit is None else time.monotonic() + time_limit
+    judged = Judged.of(
+        corpus, queries, read_qrels(qrels) if isinstance(qrels, Path | str) else qrels
+    )
+    with limit(threads):
+        return get_ranker(fit_or_choose(judged, arch, seed=seed, deadline=deadline, **settings))
+
+
+def fit_or_choose(
+    judged: Judged,
+    arch: str,
+    *,
+    seed: int = 0,
+    deadline: float | None = None,
+    report: Reporter | None = None,
+    say: Callable[[str], None] = lambda line: None,
+    **settings: Any,
+) -> TrainedRanker | str:
+    """A trained ranker or, if `arch` is "auto" and that did better, an untrained one's name."""
+    train, valid = judged.split(seed)
+    say(f"Training on {len(train):,} queries and validating on {len(valid):,}.")
+    if arch != "auto":
+        return fit_ranker(
+            train, valid, arch, seed=seed, deadline=deadline, report=report, **settings
+        )
+    if settings:
+        raise InputError(f"The setting {min(settings)!r} needs an architecture, such as gxnet.")
+    from graphseer.search.auto import choose_ranker
+
+    return choose_ranker(train, valid, seed=seed, deadline=deadline, report=report, say=say)
+
+
+def fit_ranker(
+    train: Judged,
+    valid: Judged,
+    arch: str = "gxnet",
+    *,
+    seed: int = 0,
+    deadline: float | None = None,
+    report: Reporter | None = None,
+    recipe: Recipe | None = None,
+    **settings: Any,
+) -> TrainedRanker:
+    """Train one architecture, and keep the weights with the best MAP on `valid`.
+
+    The two share a corpus. `deadline` is a `time.monotonic()` value.
+    """
+    if arch == "gxnet" and "walks" in settings:
+        arch = "gxnet-walks"
+    with seeded(seed):
+        ranker = TrainedRanker.build(arch, Encoding.of(train.corpus), **settings)
+        task = _Ranking(ranker.network, train, valid, seed)
+        if deadline is not None:
+            task.fit_validation_into(VALIDATION_TIME * (deadline - time.monotonic()))
+        recipe = recipe or _shortened(ranker.network, len(train))
+        fit(ranker.network, task, recipe, seed=seed, deadline=deadline, report=report)
+    ranker.valid_map = task.best_map
+    return ranker
+
+
+def _shortened(network: RankingNetwork, queries: int) -> Recipe:
+    """A handful of queries is learned by heart long before the usual number of steps."""
+    steps = network.recipe.steps
+    enough = max(100, 400 * queries // network.queries_per_step)
+    return replace(network.recipe, steps=min(steps, enough)) if steps else network.recipe
+
+
+class _Ranking:
+    """The `Task` of `training.loop.fit`. A batch is some queries, each with sampled candidates."""
+
+    def __init__(self, network: RankingNetwork, train: Judged, valid: Judged, seed: int) -> None:
+        self.network, self.train = network, train
+        self.rng = np.random.default_rng(seed)
+        corpus = network.encoding.apply(train.corpus)
+        network.adapt(corpus)
+        self.corpus, self.queries = network.prepare(corpus), self._prepare(train)
+        self._validate_on(valid.sample(network.validation_pairs, seed))
+        self.hardest: dict[int, np.ndarray] = {}
+        self.best_map, self.best_error = 0.0, np.inf
+
+    def _prepare(self, judged: Judged) -> Any:
+        return self.network.prepare(self.network.encoding.apply(judged.queries, "the queries"))
+
+    def _validate_on(self, valid: Judged) -> None:
+        self.valid, self.valid_queries = valid, self._prepare(valid)
+
+    def fit_validation_into(self, seconds: float) -> None:
+        rows = self.valid.candidates(0)[:100]
+        for probe in (rows[:1], rows):  # the first compiles
+            started = time.monotonic()
+            score_rows(self.network, self.valid_queries, 0, self.corpus, probe)
+        rate = len(rows) / max(time.monotonic() - started, 1e-6)
+        self._validate_on(self.valid.sample(max(40, int(rate * seconds))))
+
+    def epoch(self, rng: np.random.Generator) -> Sequence[np.ndarray]:
+        steps = -(-len(self.train) // self.network.queries_per_step)
+        return np.array_split(rng.permutation(len(self.train)), steps)
+
+    def loss(self, batch: np.ndarray, progress: float) -> Tensor:
+        self.network.begin_step(progress)
+        drawn = [self._draw(query) for query in batch]
+        sizes = [len(rows) for both in drawn for rows in both]
+        rows = np.concatenate([rows for both in drawn for rows in both])
+        owners = np.repeat(np.repeat(batch, 2), sizes)
+        scores = self.network(self.queries, self.corpus, np.column_stack([owners, rows])).split(
+            sizes
+        )
+        good, bad = scores[::2], scores[1::2]
+        if self.network.hard_negatives:
+            for query, (_, rows), found in zip(batch, drawn, bad, strict=True):
+                self.hardest[query] = rows[np.argsort(-found.detach().numpy())[: len(rows) // 2]]
+        return torch.stack(list(map(self.network.loss, good, bad))).mean()
+
+    def _draw(self, query: int) -> tuple[np.ndarray, np.ndarray]:
+        most = self.network.candidates_per_query
+        good = self.rng.permutation(self.train.relevant[query])[: most // 2]
+        bad = self.train.irrelevant(query, most - len(good), self.rng)
+        if (hardest := self.hardest.get(query)) is not None:
+            bad = np.concatenate([hardest, bad[~np.isin(bad, hardest)]])[: len(bad)]
+        return good, bad
+
+    def validate(self) -> float:
+        precisions, losses = [], []
+        for query in range(len(self.valid)):
+            rows = self.valid.candidates(query)
+            scores = score_rows(self.network, self.valid_queries, query, self.corpus, rows)
+            precisions.append(self.valid.average_precision(query, scores))
+            is_good = np.isin(rows, self.valid.relevant[query])
+            good, bad = scores[is_good][:200], scores[~is_good][:200]
+            losses.append(float(self.network.loss(torch.tensor(good), torch.tensor(bad))))
+        # Few queries often give equal MAPs; then the lower loss has the wider margins.
+        error = -np.mean(precisions) + 1e-6 * np.tanh(np.mean(losses) / 10)
+        if error < self.best_error:
+            self.best_map, self.best_error = float(np.mean(precisions)), error
+        return float(error)
