@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from graphseer import __version__
-from graphseer.cli import search
+from graphseer.cli import search, task
 from graphseer.errors import InputError
 
 
@@ -30,3 +30,4 @@ def main() -> None:
 main.add_command(search.index)
 main.add_command(search.search)
 main.add_command(search.train_ranker)
+main.add_command(task.task)

@@ -1,0 +1,1 @@
+"""Retrieval tasks: a corpus, queries and qrels, made from public data or generated."""
