@@ -16,6 +16,13 @@ def average_precision(scores: ArrayLike, grades: ArrayLike) -> float:
     return _precision_sum(ranks) / max(len(ranks), 1)
 
 
+def chance_precision(relevant: int, candidates: int) -> float:
+    """The expected average precision of a random order."""
+    harmonic = float((1 / np.arange(1, candidates + 1)).sum())
+    others = (relevant - 1) / max(candidates - 1, 1)
+    return (harmonic + others * (candidates - harmonic)) / candidates
+
+
 def query_metrics(
     scores: ArrayLike, grades: ArrayLike, k: int = 10, all_grades: ArrayLike | None = None
 ) -> dict[str, float]:

@@ -47,7 +47,7 @@ class Graphlet(Kernel):
 
 
 def _refuse_dense(graphs: Graphs, size: int) -> None:
-    """Each choice of size - 1 neighbours of a node is a graphlet, so their number shows the work."""
+    """Any size - 1 neighbours of a node make a graphlet with it; their number shows the work."""
     degrees = np.diff(graphs.edge_ptr)
     stars = np.prod([np.maximum(degrees - n, 0) / (n + 1) for n in range(size - 1)], axis=0)
     totals = np.bincount(owners(graphs.node_ptr), stars, 1)

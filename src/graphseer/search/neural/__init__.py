@@ -1,0 +1,1 @@
+"""Trainable baselines: graph matching networks, IsoNet and a bag of subtrees."""
