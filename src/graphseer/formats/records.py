@@ -1,6 +1,8 @@
 """Tables of molecules or sentences as collections to search."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -26,7 +28,10 @@ TEXT_NAMES = ("text", "sentence", "question", "query")
 
 Skip = Callable[[str], None]
 
-_TEXT = Key("text", lambda cell: 2 * (cell.casefold() in TEXT_NAMES), lambda value: False, "")
+_TEXT = Key(
+    "text", lambda cell: 2 * (cell.casefold() in TEXT_NAMES), lambda value: False, "Call it 'text'."
+)
+_PROSE = "line"  # the one column of a file without a header
 
 
 def from_smiles(smiles: Sequence[str]) -> Graphs:
@@ -70,31 +75,28 @@ def read_molecules(
 
 def holds_sentences(path: Path) -> bool:
     """A table with a column of text and none named SMILES, or a .txt file of prose."""
-    try:
-        with open_table(path, _TEXT) as table:
-            if table.columns[table.structure].casefold() in TEXT_NAMES and _is_header(path, table):
-                return not any("smiles" in name.casefold() for name in table.columns)
-    except InputError:
-        pass
-    if extension(path) != ".txt":
-        return False
     from graphseer.chem.parsing import is_smiles
 
-    with open_text(path) as text:
-        lines = [line.split() for line in islice(filter(str.strip, text), 30)]
-    if any("smiles" in word.casefold() for words in lines[:1] for word in words):
+    try:
+        with _open_sentences(path) as table:
+            texts = [as_text(row.values[table.structure]) for row in islice(table.rows, 30)]
+    except InputError:
         return False
-    # "I", "No" and "CO" are SMILES too, so prose is what has few of them at its lines' starts.
-    prose = sum(
-        len(words) > 2 and words[1].isalpha() and not is_smiles(words[0]) for words in lines
-    )
-    return 2 * prose > len(lines)
+    lines = [words for text in texts if (words := text.split())]
+    names = [*table.columns, *(lines[0] if lines and table.columns == [_PROSE] else ())]
+    if any("smiles" in name.casefold() for name in names):
+        return False
+    # "I" and "No" are SMILES too, so it is the majority of the lines that decides.
+    prose = [words for words in lines if not is_smiles(words[0])]
+    if table.columns == [_PROSE]:
+        prose = [words for words in prose if len(words) > 2 and words[1].rstrip(",").isalpha()]
+    return 2 * len(prose) >= max(len(lines), 1)
 
 
 def read_sentences(path: Path, parser: str | None = None) -> Graphs:
     """One graph for each row of a table's text column, or for each line of a .txt file."""
-    table = _sentence_table(path)
-    rows = list(table.rows)
+    with _open_sentences(path) as table:
+        rows = list(table.rows)
     for row in rows:
         if row.problem or not as_text(row.values[table.structure]).strip():
             raise InputError(f"{path}, line {row.line}: {row.problem or 'the text is empty'}.")
@@ -106,23 +108,19 @@ def read_sentences(path: Path, parser: str | None = None) -> Graphs:
     return parse(columns["text"], parser, records)
 
 
-def _sentence_table(path: Path) -> Table:
+@contextmanager
+def _open_sentences(path: Path) -> Iterator[Table]:
+    """A .txt file is prose unless its first line names a column of text."""
     if extension(path) == ".txt":
         with open_text(path) as text:
-            lines = [Row(n, [line.strip()]) for n, line in enumerate(text, 1) if line.strip()]
-        if not lines or "\t" not in lines[0].values[0]:
-            headed = bool(lines) and lines[0].values[0].casefold() in TEXT_NAMES
-            return Table(str(path), ["text"], iter(lines[headed:]))
+            rows = (Row(n, [line.strip()]) for n, line in enumerate(text, 1) if line.strip())
+            first = list(islice(rows, 1))
+            cells = re.split("[\t,;|]", first[0].values[0]) if first else []
+            if not any(_TEXT.name_rank(cell.strip(' "')) for cell in cells):
+                yield Table(str(path), [_PROSE], chain(first, rows))
+                return
     with open_table(path, _TEXT) as table:
-        return replace(table, rows=iter(list(table.rows)))
-
-
-def _is_header(path: Path, table: Table) -> bool:
-    """In prose, "text" or "question" is just a word."""
-    if extension(path) != ".txt" or len(table.columns) == 1:
-        return True
-    with open_text(path) as text:
-        return "\t" in next(filter(str.strip, text))
+        yield table
 
 
 def _atom_numbers(molfile: str) -> str:
