@@ -38,7 +38,7 @@ def test_alignment_keeps_what_labels_mean():
     assert queries.node_labels[:, 0].tolist() == [1, 2, 0]
     assert queries.schema.node_columns == {"label": ["b", "d", "a"]}
     assert queries.edge_labels.shape == (0, 1)
-    with pytest.raises(gs.InputError, match="node labels don't fit. Found: none. Needed: label"):
+    with pytest.raises(gs.InputError, match=r"Found: none\. Needed: label"):
         align(from_edge_lists([EdgeList(1)]), corpus.schema)
 
 

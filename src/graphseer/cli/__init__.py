@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from graphseer import __version__
-from graphseer.cli import search, task
+from graphseer.cli import search, study, task
 from graphseer.errors import InputError
 
 
@@ -31,3 +31,4 @@ main.add_command(search.index)
 main.add_command(search.search)
 main.add_command(search.train_ranker)
 main.add_command(task.task)
+main.add_command(study.study)

@@ -1,6 +1,7 @@
 """`graphseer task`: retrieval tasks as corpus, queries and qrels files."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -47,11 +48,11 @@ def task() -> None:
 @candidates
 @options.seed
 @options.threads
-def squad(source: Path, output: Path, threads: int | None, **settings: Any) -> None:
+def squad(source: Path, output: Path, **settings: Any) -> None:
     """From a question to its answer sentence; articles are held out."""
     from graphseer.search.tasks.squad import squad_task
 
-    _build(lambda: squad_task(source, **settings), output, source, threads)
+    _build(partial(squad_task, source), output, source, _given(settings))
 
 
 @task.command()
@@ -65,20 +66,15 @@ def squad(source: Path, output: Path, threads: int | None, **settings: Any) -> N
 @candidates
 @options.seed
 @options.threads
-def clevr(source: Path | None, output: Path, threads: int | None, **settings: Any) -> None:
+def clevr(source: Path | None, output: Path, **settings: Any) -> None:
     """From objects to the scenes that hold them; generated without -i."""
     from graphseer.formats.read import read
     from graphseer.search.tasks.clevr import generated_task, scenes_task
 
     given = _given(settings)
     if source is None:
-        _refuse(given, ["objects", "candidates"], "-i")
-    _build(
-        lambda: scenes_task(read(source), **given) if source else generated_task(**given),
-        output,
-        source,
-        threads,
-    )
+        _refuse(given, ["objects"], "-i")
+    _build(partial(scenes_task, read(source)) if source else generated_task, output, source, given)
 
 
 @task.command()
@@ -111,7 +107,7 @@ def clevr(source: Path | None, output: Path, threads: int | None, **settings: An
 )
 @options.seed
 @options.threads
-def tu(source: Path, output: Path, relevance: str, threads: int | None, **settings: Any) -> None:
+def tu(source: Path, output: Path, relevance: str, **settings: Any) -> None:
     """From a graph to those of its class, or to those that contain it."""
     from graphseer.formats.read import read
     from graphseer.search.tasks.tu import same_class_task, subgraph_task
@@ -123,7 +119,7 @@ def tu(source: Path, output: Path, relevance: str, threads: int | None, **settin
     else:
         _refuse(given, ["column"], "--relevance class")
     builder: Callable = same_class_task if relevance == "class" else subgraph_task
-    _build(lambda: builder(read(source, skip=say), **given), output, source, threads)
+    _build(partial(builder, read(source, skip=say)), output, source, given)
 
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:
@@ -137,7 +133,7 @@ def _refuse(given: dict[str, Any], names: list[str], needed: str) -> None:
 
 
 def _build(
-    make: Callable[[], "Task"], output: Path, source: Path | None, threads: int | None
+    make: Callable[..., "Task"], output: Path, source: Path | None, given: dict[str, Any]
 ) -> None:
     from graphseer.formats.atomic import refuse_overwriting
     from graphseer.search.tasks.task import TASK_FOLDER
@@ -145,8 +141,9 @@ def _build(
 
     refuse_overwriting(output, source)
     TASK_FOLDER.check_destination(output)
-    with limit(threads):
-        built = make()
+    candidates = given.pop("candidates", None)
+    with limit(given.pop("threads", None)):
+        built = make(**given).sampled(candidates, given["seed"])
     built.write(output)
     held = int(built.held_out.sum())
     say(

@@ -16,7 +16,7 @@ from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.search.kernels.base import available_memory
 from graphseer.search.parallel import in_threads
-from graphseer.search.ranker import UNMATCHED, Ranker, Scorer
+from graphseer.search.ranker import UNMATCHED, Ranker, Scorer, require_range
 
 CELLS = 1 << 19  # affinities held at once by one thread
 SETTLED = 1e-9  # the squared change of x, as a share of its squared length
@@ -33,10 +33,11 @@ class RRWM(Ranker):
     sinkhorn_rounds: int = 10  # of rows, then columns
 
     def __post_init__(self) -> None:
-        if not (self.sigma > 0 and 0 <= self.alpha <= 1 and 0 < self.beta <= 100):
-            raise InputError("RRWM needs sigma above 0, alpha from 0 to 1 and beta from 0 to 100.")
-        if self.iterations < 1 or not 1 <= self.sinkhorn_rounds <= 50:
-            raise InputError("RRWM needs at least one iteration, and from 1 to 50 Sinkhorn rounds.")
+        require_range(1e-12, 1e12, sigma=self.sigma)
+        require_range(0.0, 1.0, alpha=self.alpha)
+        require_range(0.0, 100.0, beta=self.beta)
+        require_range(1, 10_000, iterations=self.iterations)
+        require_range(1, 50, sinkhorn_rounds=self.sinkhorn_rounds)
 
     def bind(self, corpus: Graphs) -> Scorer:
         return _Matcher(self, corpus)

@@ -13,7 +13,7 @@ import numpy as np
 from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.search.kernels.hashing import combine_all, hashed_features, row_keys
-from graphseer.search.ranker import Ranker, Scorer
+from graphseer.search.ranker import Ranker, Scorer, require_range
 
 
 class Summary(ABC):
@@ -59,8 +59,8 @@ class Kernel(Ranker):
     def summarise(self, graphs: Graphs, warn: bool = True) -> Summary:
         if self.features not in ("auto", "hash", "ignore"):
             raise InputError(f"features must be auto, hash or ignore, not {self.features!r}.")
-        if self.repeats < 1 or not self.bin_width > 0:
-            raise InputError("repeats and bin_width must be positive.")
+        require_range(1, 1000, repeats=self.repeats)
+        require_range(1e-12, 1e12, bin_width=self.bin_width)
         labels = graphs.node_labels if self.labels else graphs.node_labels[:, :0]
         keys = row_keys(labels)[None]
         if (width := graphs.node_features.shape[1]) and self.features != "ignore":

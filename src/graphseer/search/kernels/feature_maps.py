@@ -16,7 +16,7 @@ from graphseer.search.parallel import for_slices, in_threads
 
 CHUNK = 256  # graphs counted in one call
 # A feature that this share of all pairs has in common is cheaper in a dense matrix product.
-DENSE_SHARE = 1 / 60
+DENSE_SHARE = 1 / 25
 
 
 @dataclass(eq=False)

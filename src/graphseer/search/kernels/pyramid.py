@@ -21,6 +21,7 @@ from graphseer.search.kernels.spectra import (
     sparse_adjacency,
     without_direction,
 )
+from graphseer.search.ranker import require_range
 
 TOLERANCE = 1e-9  # eigenvalues closer than this are one; a value this near a cell's edge is on it
 LEVEL_BITS = 5  # the top bits of a key say which level it belongs to
@@ -40,8 +41,8 @@ class PyramidMatch(Kernel):
     level_weights: Sequence[float] | None = None
 
     def _summarise(self, graphs: Graphs, node_keys: np.ndarray) -> Summary:
-        if not 1 <= self.levels <= 2**LEVEL_BITS or self.dimensions < 1:
-            raise InputError("The pyramid needs from 1 to 32 levels, and at least 1 dimension.")
+        require_range(1, 2**LEVEL_BITS, levels=self.levels)
+        require_range(1, 100, dimensions=self.dimensions)
         weights = 0.5 ** (self.levels - np.maximum(np.arange(self.levels), 1))
         if self.level_weights is not None:
             weights = np.asarray(self.level_weights, float)

@@ -19,6 +19,7 @@ from graphseer.search.kernels.base import Kernel, Summary, available_memory
 from graphseer.search.kernels.hashing import combine_all
 from graphseer.search.kernels.spectra import sparse_adjacency, spectral_norms
 from graphseer.search.parallel import for_slices
+from graphseer.search.ranker import require_range
 
 MOST_GROWTH = 0.9  # of the sum over walks, from one length to the next
 LONGEST = 240  # steps; MOST_GROWTH ** LONGEST is 1e-11
@@ -39,8 +40,7 @@ class RandomWalk(Kernel):
     count_unmatched: bool = True
 
     def _summarise(self, graphs: Graphs, node_keys: np.ndarray) -> Summary:
-        if not self.decay > 0:
-            raise InputError(f"decay must be positive, not {self.decay}.")
+        require_range(1e-12, 1.0, decay=self.decay)
         weights = np.full(len(graphs), np.sqrt(self.decay))
         sources, targets = graphs.arcs()
         degrees = np.diff(graphs.edge_ptr)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.search.kernels.base import Kernel, Summary
 from graphseer.search.kernels.feature_maps import count_features, count_node_keys
 from graphseer.search.kernels.hashing import combine_all, row_keys
+from graphseer.search.ranker import require_range
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -23,8 +23,7 @@ class WeisfeilerLehman(Kernel):
     edge_labels: bool = False
 
     def _summarise(self, graphs: Graphs, node_keys: np.ndarray) -> Summary:
-        if self.rounds < 0:
-            raise InputError(f"rounds must be 0 or more, not {self.rounds}.")
+        require_range(0, 1000, rounds=self.rounds)
         targets = graphs.arcs()[1]
         arc_keys = row_keys(graphs.edge_labels) if self.edge_labels else 0
         colours = [node_keys]

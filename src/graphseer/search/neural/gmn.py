@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.search.encoding import Encoding
+from graphseer.search.network import require_choice
 from graphseer.search.neural.propagation import (
     Batch,
     PropagatingNetwork,
@@ -23,13 +23,16 @@ from graphseer.search.neural.propagation import (
     padding,
     sum_by,
 )
+from graphseer.search.ranker import require_range
 from graphseer.training.optimizers import Recipe
 
 NODES_AT_ONCE = 4096
 
 
 class GMN(PropagatingNetwork):
-    recipe = Recipe(steps=4000, learning_rate=3e-3, clip_norm=1.0, validations=40, patience=8)
+    recipe = Recipe(
+        steps=4000, learning_rate=5e-3, muon_rate=0.02, clip_norm=1.0, validations=16, patience=5
+    )
     queries_per_step = 8
     candidates_per_query = 8
     margin = 1.0
@@ -43,8 +46,8 @@ class GMN(PropagatingNetwork):
         graph_width: int = 128,
     ) -> None:
         super().__init__(encoding)
-        if variant not in ("embed", "match"):
-            raise InputError(f"GMN's variant must be embed or match, not {variant!r}.")
+        require_choice("variant", variant, ("embed", "match"))
+        require_range(1, 1024, width=width, rounds=rounds, graph_width=graph_width)
         self.matching, self.rounds, self.graph_width = variant == "match", rounds, graph_width
         self.propagator = Propagator(encoding, width, width * self.matching)
         self.gated = nn.Sequential(nn.Linear(width, 2 * graph_width), nn.GLU())
@@ -56,6 +59,10 @@ class GMN(PropagatingNetwork):
         )
         self.remembered = WeakKeyDictionary[Graphs, tuple[Tensor, np.ndarray]]()
         self.validation_pairs = 3000 if self.matching else 40_000
+
+    def hidden_matrices(self) -> list[nn.Parameter]:
+        """All but the input layers."""
+        return [p for name, p in self.named_parameters() if p.ndim == 2 and ".linear." not in name]
 
     def begin_step(self, progress: float) -> None:
         self.remembered.clear()

@@ -1,4 +1,4 @@
-"""IsoNet (Roy, Velugoti, Chakrabarti and De 2022): align edges softly, and charge what is uncovered.
+"""IsoNet (Roy, Velugoti, Chakrabarti and De 2022): align edges, and charge what stays uncovered.
 
 R holds a graph's edge vectors, padded with zero rows to one height for both graphs. With
 P = Sinkhorn(F(R_q) F(R_c)ᵀ / τ), the score is −Σ ReLU(R_q − P R_c).
@@ -21,8 +21,10 @@ from graphseer.search.neural.propagation import (
     of_like_size,
     pad,
     padding,
+    smooth_hinge,
     sum_by,
 )
+from graphseer.search.ranker import require_range
 from graphseer.training.optimizers import Recipe
 
 EDGES_AT_ONCE = 4096
@@ -31,25 +33,37 @@ LOWEST_LOGIT = -200.0  # below its row's highest; keeps Sinkhorn's factors withi
 
 class IsoNet(PropagatingNetwork):
     recipe = Recipe(
-        steps=4000, learning_rate=3e-3, weight_decay=5e-4, clip_norm=1.0, validations=40, patience=8
+        steps=4000, learning_rate=7e-3, weight_decay=5e-4, clip_norm=1.0, validations=16, patience=5
     )
     queries_per_step = 8
     candidates_per_query = 8
     validation_pairs = 5000
-    margin = 0.5
 
     def __init__(
         self,
         encoding: Encoding,
-        width: int = 10,
+        width: int = 16,
         rounds: int = 5,
         alignment_width: int = 16,
         temperature: float = 0.1,
         sinkhorn_rounds: int = 20,
     ) -> None:
         super().__init__(encoding)
+        require_range(
+            1,
+            1024,
+            width=width,
+            rounds=rounds,
+            alignment_width=alignment_width,
+            sinkhorn_rounds=sinkhorn_rounds,
+        )
+        require_range(1e-3, 1e3, temperature=temperature)
         self.rounds, self.temperature, self.sinkhorn_rounds = rounds, temperature, sinkhorn_rounds
-        self.propagator = Propagator(encoding, width)
+        self.propagator = own = Propagator(encoding, width)
+        # With torch's smaller default, messages barely move the states, and all nodes stay alike.
+        for layer in (own.sender, own.receiver, own.message):
+            nn.init.normal_(layer.weight, std=0.8 / layer.in_features**0.5)
+        nn.init.normal_(own.update.weight_ih, std=0.4 / own.update.input_size**0.5)
         self.align = nn.Sequential(  # F
             nn.Linear(2 * width, alignment_width),
             nn.ReLU(),
@@ -69,6 +83,9 @@ class IsoNet(PropagatingNetwork):
             for g in groups
         ]
         return in_order(scores, groups)
+
+    def loss(self, good: Tensor, bad: Tensor) -> Tensor:
+        return smooth_hinge(good, bad)
 
     def edge_vectors(self, graphs: Graphs) -> tuple[Tensor, np.ndarray]:
         """The sum of each edge's two messages, and where each graph's edges start."""

@@ -95,13 +95,13 @@ class Propagator(nn.Module):
         return states
 
 
-class InDoublePrecision(RankingNetwork):
+class NeuralBaseline(RankingNetwork):
     def for_search(self) -> Self:
         """Rounded from double precision, a score does not depend on the rest of its batch."""
         return deepcopy(self).double()
 
 
-class PropagatingNetwork(InDoublePrecision):
+class PropagatingNetwork(NeuralBaseline):
     propagator: Propagator
 
     def adapt(self, corpus: Graphs) -> None:
@@ -110,6 +110,11 @@ class PropagatingNetwork(InDoublePrecision):
 
     def prepare(self, graphs: Graphs) -> Graphs:
         return replace(graphs, columns={})
+
+
+def smooth_hinge(good: Tensor, bad: Tensor) -> Tensor:
+    """A pairwise loss that keeps a gradient where the hinge lets training stall."""
+    return nn.functional.softplus(bad - good[:, None]).mean()
 
 
 def sum_by(values: Tensor, groups: Tensor, count: int) -> Tensor:

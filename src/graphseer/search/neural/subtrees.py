@@ -16,7 +16,8 @@ from graphseer.graphs import Graphs
 from graphseer.graphs.ragged import take_rows
 from graphseer.search.encoding import Encoding, Part
 from graphseer.search.kernels.weisfeiler_lehman import WeisfeilerLehman
-from graphseer.search.neural.propagation import InDoublePrecision, Inputs
+from graphseer.search.neural.propagation import Inputs, NeuralBaseline, smooth_hinge
+from graphseer.search.ranker import require_range
 from graphseer.training.optimizers import Recipe
 
 
@@ -27,7 +28,7 @@ class Bags(NamedTuple):
     means: np.ndarray  # [G, width]: of the node features, then of the edge features
 
 
-class SubtreeBag(InDoublePrecision):
+class SubtreeBag(NeuralBaseline):
     recipe = Recipe(steps=1200, learning_rate=0.01, validations=24, patience=8)
     queries_per_step = 8
     candidates_per_query = 48
@@ -42,6 +43,9 @@ class SubtreeBag(InDoublePrecision):
         dropout: float = 0.3,
     ) -> None:
         super().__init__(encoding)
+        require_range(1, 1024, width=width)
+        require_range(1, 1 << 22, buckets=buckets)
+        require_range(0.0, 0.99, dropout=dropout)
         self.kernel = WeisfeilerLehman(rounds=rounds, edge_labels=True, features="ignore")
         self.table = nn.EmbeddingBag(buckets, width, mode="sum")
         nn.init.normal_(self.table.weight, std=0.02)
@@ -74,7 +78,7 @@ class SubtreeBag(InDoublePrecision):
         return (ours * theirs).sum(1).float()
 
     def loss(self, good: Tensor, bad: Tensor) -> Tensor:
-        return nn.functional.softplus(bad - good[:, None]).mean()
+        return smooth_hinge(good, bad)
 
     def _embed(self, bags: Bags, rows: np.ndarray) -> Tensor:
         distinct, places = np.unique(rows, return_inverse=True)

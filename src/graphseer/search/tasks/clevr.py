@@ -15,7 +15,7 @@ from graphseer.graphs import Graphs, Schema
 from graphseer.graphs.build import pack
 from graphseer.graphs.ragged import offsets
 from graphseer.search.tasks.fragments import containment, induced
-from graphseer.search.tasks.task import Task, grades_of, last_share, numbered
+from graphseer.search.tasks.task import Task, last_share, numbered, relevant_of
 
 COLOURS = {
     "gray": (87, 87, 87),
@@ -75,7 +75,6 @@ def scenes_task(
     noise: float = 0.0,
     queries: int = 150,
     objects: int = 3,
-    candidates: int | None = None,
     seed: int = 0,
 ) -> Task:
     """Real scenes are the corpus. A query is some objects of one; all that hold it are relevant."""
@@ -87,7 +86,7 @@ def scenes_task(
         raise InputError(f"No scene has {objects} objects.")
     chosen = [real.node_ptr[s] + rng.permutation(real.sizes[s])[:objects] for s in sources]
     asked, holders, ids = numbered(induced(real, chosen), "q"), containment(real), list(real.ids)
-    qrels = {q: grades_of(ids, holders(asked[n]), candidates, rng) for n, q in enumerate(asked.ids)}
+    qrels = {q: relevant_of(ids, holders(asked[n])) for n, q in enumerate(asked.ids)}
     corpus, wanted = (_noisy(_as_features(graphs), noise, rng) for graphs in (real, asked))
     return Task(corpus, wanted, qrels, last_share(len(asked)))
 

@@ -11,7 +11,7 @@ from graphseer.errors import InputError
 from graphseer.formats.jsonl import json_values
 from graphseer.formats.read import read
 from graphseer.graphs import Graphs
-from graphseer.search.tasks.task import Task, grades_of, last_share
+from graphseer.search.tasks.task import Task, last_share
 from graphseer.text.models import VECTORS
 from graphseer.text.parsing import parse, split_sentences
 from graphseer.text.trees import Sentence, from_sentences
@@ -23,15 +23,14 @@ ARTICLE, RELEVANT = "article", "relevant"
 def squad_task(
     source: Path | str,
     queries: int | None = None,
-    candidates: int | None = None,
     articles: int | None = None,
     vectors: str | bool = False,
     seed: int = 0,
 ) -> Task:
     """`source` is SQuAD's JSON, or a folder with sentences.conllu and questions.conllu.
 
-    Only the first `articles` are used, and the last third of them is held out. `queries` and
-    `candidates` take samples.
+    Only the first `articles` are used, and the last third of them is held out. `queries` takes a
+    sample of the questions.
     """
     source, rng = Path(source), np.random.default_rng(seed)
     sentences, questions = _read_parsed(source) if source.is_dir() else _parse(source, articles)
@@ -49,10 +48,7 @@ def squad_task(
                 f"{source}: the question {questions.ids[row]!r} must name sentences of its "
                 f"article as `# {RELEVANT}`."
             )
-        mask = np.isin(ids, answers)
-        everything = dict(zip(ids, map(int, mask), strict=True))
-        sampled = candidates is not None and candidates < len(ids)
-        qrels[questions.ids[row]] = grades_of(ids, mask, candidates, rng) if sampled else everything
+        qrels[questions.ids[row]] = {name: int(name in answers) for name in ids}
     held_out = np.isin(topics[rows], np.array(titles)[last_share(len(titles))])
     asked = questions[rows]
     asked = replace(asked, columns={c: v for c, v in asked.columns.items() if c != RELEVANT})

@@ -41,6 +41,21 @@ class Task:
     def judged(self, name: str) -> Judged:
         return Judged.of(self.corpus, *self.part(name))
 
+    def sampled(self, candidates: int | None, seed: int = 0) -> "Task":
+        """Judge each query on at most that many graphs, keeping its share of relevant ones."""
+        if candidates is None:
+            return self
+        rng, everything, qrels = np.random.default_rng(seed), list(self.corpus.ids), {}
+        for query, grades in self.qrels.items():
+            ids = everything if all(grades.values()) else list(grades)
+            relevant = np.array([grades.get(name, 0) > 0 for name in ids])
+            kept = int(np.clip(round(candidates * relevant.mean()), 1, candidates - 1))
+            good, bad = (rng.permutation(np.flatnonzero(mask)) for mask in (relevant, ~relevant))
+            rows = np.append(good[:kept], bad[: candidates - kept])
+            rows = np.sort(rows) if candidates < len(ids) else np.arange(len(ids))
+            qrels[query] = {ids[row]: int(relevant[row]) for row in rows}
+        return replace(self, qrels=qrels)
+
     def write(self, path: Path | str) -> None:
         """Sentences go to CoNLL-U, without word vectors; other graphs to JSON lines."""
         is_text = self.corpus.schema.kind == trees.KIND
@@ -61,13 +76,5 @@ def numbered(graphs: Graphs, prefix: str) -> Graphs:
     return replace(graphs, ids=Strings.of(f"{prefix}{n}" for n in range(len(graphs))))
 
 
-def grades_of(
-    ids: list[str], relevant: np.ndarray, candidates: int | None, rng: np.random.Generator
-) -> dict[str, int]:
-    """Qrels from a mask over `ids`: the relevant alone, or a sample of that many candidates."""
-    good, bad = np.flatnonzero(relevant), np.flatnonzero(~relevant)
-    if candidates is None:
-        return {ids[row]: 1 for row in good}
-    kept = int(np.clip(round(candidates * relevant.mean()), 1, candidates - 1))
-    rows = np.append(rng.permutation(good)[:kept], rng.permutation(bad)[: candidates - kept])
-    return {ids[row]: int(relevant[row]) for row in np.sort(rows)}
+def relevant_of(ids: list[str], mask: np.ndarray) -> dict[str, int]:
+    return {ids[row]: 1 for row in np.flatnonzero(mask)}

@@ -9,7 +9,7 @@ from graphseer.formats.tu import CLASS
 from graphseer.graphs import Graphs
 from graphseer.graphs.labels import joint_codes
 from graphseer.search.tasks.fragments import containment, grow, induced
-from graphseer.search.tasks.task import Task, grades_of, last_share, numbered
+from graphseer.search.tasks.task import Task, last_share, numbered, relevant_of
 
 RELEVANT_RATIO = (0.1, 0.4)  # of relevant to irrelevant graphs, for a query to be kept
 TRIES = 100  # for each fragment wanted
@@ -18,13 +18,12 @@ TRIES = 100  # for each fragment wanted
 def same_class_task(
     graphs: Graphs,
     queries: int = 300,
-    candidates: int | None = None,
     column: str = CLASS,
     seed: int = 0,
 ) -> Task:
     """Up to half of the graphs become queries, the rest the corpus. Relevant: the same class.
 
-    Neither keeps the class. With `candidates`, each query is judged on a sample of the corpus.
+    Neither keeps the class.
     """
     if column not in graphs.columns:
         raise InputError(
@@ -40,9 +39,7 @@ def same_class_task(
     graphs = replace(graphs, columns={c: v for c, v in graphs.columns.items() if c != column})
     corpus = graphs[rest]
     ids = list(corpus.ids)
-    qrels = {
-        graphs.ids[q]: grades_of(ids, classes[rest] == classes[q], candidates, rng) for q in asked
-    }
+    qrels = {graphs.ids[q]: relevant_of(ids, classes[rest] == classes[q]) for q in asked}
     return Task(corpus, graphs[asked], qrels, last_share(len(asked)))
 
 
@@ -50,7 +47,6 @@ def subgraph_task(
     graphs: Graphs,
     queries: int = 150,
     corpus: int = 800,
-    candidates: int | None = None,
     labels: bool = True,
     noise: float | None = None,
     query_sizes: tuple[int, int] = (6, 10),
@@ -88,7 +84,7 @@ def subgraph_task(
             "9% to 29% of the corpus. Ask for fewer queries, for other sizes, or for no labels."
         )
     wanted = numbered(Graphs.concat(asked), "q")
-    qrels = {q: grades_of(ids, m, candidates, rng) for q, m in zip(wanted.ids, masks, strict=True)}
+    qrels = {q: relevant_of(ids, m) for q, m in zip(wanted.ids, masks, strict=True)}
     if noise is not None:
         pieces, wanted = _noisy(pieces, wanted, noise, rng)
     return Task(pieces, wanted, qrels, last_share(queries))

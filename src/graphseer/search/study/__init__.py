@@ -1,0 +1,1 @@
+"""The study of the GxNet report: every ranker on every task."""

@@ -1,0 +1,173 @@
+from dataclasses import replace
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+
+import graphseer as gs
+from graphseer.graphs.build import EdgeList, from_edge_lists, to_edge_lists
+from graphseer.search.encoding import Encoding
+from graphseer.search.judged import Judged
+from graphseer.search.neural import gmn, isonet
+from graphseer.search.stored import load_ranker
+from graphseer.search.trained import TrainedRanker
+from graphseer.search.training import fit_ranker
+from graphseer.training.loop import seeded
+
+ARCHS = [
+    ("gmn", {"variant": "embed"}),
+    ("gmn", {"variant": "match"}),
+    ("isonet", {}),
+    ("subtrees", {}),
+]
+
+
+def awkward_graphs(directed=False):
+    rng = np.random.default_rng(0)
+    shapes = [(n, list(nx.gnm_random_graph(n, n + 1, n, directed).edges)) for n in (5, 4, 9, 7)]
+    shapes += [(1, []), (3, []), (3, [[0, 0], [0, 1]])]
+    return from_edge_lists(
+        EdgeList(
+            n,
+            e,
+            rng.integers(3, size=n),
+            rng.integers(2, size=len(e)),
+            rng.random((n, 2)),
+            None,
+            directed,
+        )
+        for n, e in shapes
+    )
+
+
+def untrained(arch, graphs, **settings):
+    with seeded(0):
+        return TrainedRanker.build(arch, Encoding.of(graphs), **settings)
+
+
+def plain_round(propagator, graph, states, extra):
+    """New states, and the message along each arc."""
+    inputs = propagator.edges(graph.edge_labels, graph.edge_features)
+    summed, messages = torch.zeros(len(states), propagator.message.out_features).double(), {}
+    for u, v, t in zip(*graph.arcs(), inputs, strict=True):
+        hidden = propagator.sender(states[u]) + propagator.receiver(states[v]) + t
+        messages[u, v] = propagator.message(hidden.relu())
+        summed[v] += messages[u, v]
+    return propagator.update(torch.cat([summed, *extra], 1), states), messages
+
+
+@pytest.mark.parametrize("variant", ["embed", "match"])
+@torch.no_grad()
+def test_gmn_follows_its_equations(variant):
+    graphs = awkward_graphs()
+    ranker = untrained("gmn", graphs, variant=variant)
+    net, coded = ranker.network.for_search(), ranker.network.encoding.apply(graphs)
+
+    def score(*pair):
+        h = [net.propagator.nodes(g.node_labels, g.node_features) for g in pair]
+        for _ in range(5):
+            cross = [[a - (a @ b.T).softmax(1) @ b] * (variant == "match") for a, b in (h, h[::-1])]
+            h = [plain_round(net.propagator, *side)[0] for side in zip(pair, h, cross, strict=True)]
+        first, second = (net.readout(net.gated(states).sum(0)) for states in h)
+        return -(first - second).square().sum()
+
+    expected = [score(coded[0], coded[row]) for row in range(len(graphs))]
+    found = ranker.bind(graphs).scores(graphs[0], np.arange(len(graphs)))
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-9)
+
+
+@pytest.mark.parametrize("query", [0, 5])
+@torch.no_grad()
+def test_isonet_equals_sinkhorn_on_padded_matrices(query):
+    graphs = awkward_graphs()
+    ranker = untrained("isonet", graphs)
+    net, coded = ranker.network.for_search(), ranker.network.encoding.apply(graphs)
+
+    def edges(graph):
+        states = net.propagator.nodes(graph.node_labels, graph.node_features)
+        for _ in range(6):
+            states, sent = plain_round(net.propagator, graph, states, [])
+        return [sent[u, v] + sent[v, u] * (u != v) for u, v in sent if u <= v]
+
+    def score(*pair):
+        height = max(1, *map(len, pair))
+        vectors = torch.zeros(2, height, net.align[0].in_features).double()
+        keys = torch.zeros(2, height, 16).double()
+        for side, own in enumerate(pair):
+            for n, vector in enumerate(own):
+                vectors[side, n], keys[side, n] = vector, net.align(vector)
+        logits = keys[0] @ keys[1].T / 0.1
+        for _ in range(20):
+            logits = logits.log_softmax(1).log_softmax(0)
+        return -(vectors[0] - logits.exp() @ vectors[1]).relu().sum()
+
+    expected = [score(edges(coded[query]), edges(coded[row])) for row in range(len(graphs))]
+    found = ranker.bind(graphs).scores(graphs[query], np.arange(len(graphs)))
+    np.testing.assert_allclose(found, expected, rtol=1e-5, atol=1e-9)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize(("arch", "settings"), ARCHS)
+def test_a_score_depends_on_its_pair_alone(arch, settings, directed, monkeypatch):
+    monkeypatch.setattr(gmn, "NODES_AT_ONCE", 16)
+    monkeypatch.setattr(isonet, "EDGES_AT_ONCE", 24)
+    graphs = awkward_graphs(directed)
+    ranker, rows = untrained(arch, graphs[:2], **settings), np.arange(len(graphs))
+    for query in (graphs[0], graphs[4]):
+        together = ranker.bind(graphs).scores(query, rows)
+        alone = [ranker.bind(graphs[row]).scores(query, rows[:1])[0] for row in rows]
+        assert np.isfinite(together).all()
+        np.testing.assert_allclose(together, alone, rtol=1e-6, atol=1e-12)
+
+
+@pytest.mark.parametrize(("arch", "settings"), ARCHS)
+def test_training_learns_what_is_relevant(arch, settings, tmp_path):
+    """Only the graph's shape counts; its size and labels mislead."""
+    rng = np.random.default_rng(0)
+    shapes = [
+        make(int(rng.integers(5, 10)))
+        for _ in range(24)
+        for make in (nx.cycle_graph, nx.star_graph)
+    ]
+    graphs = from_edge_lists(
+        EdgeList(len(g), list(g.edges), rng.integers(4, size=len(g))) for g in shapes
+    )
+    qrels = {str(q): {str(c): 1 for c in range(q % 2, 20, 2)} for q in range(20, 48)}
+    train, valid = Judged.of(graphs[:20], graphs[20:], qrels).split()
+    start = untrained(arch, graphs, **settings)
+    recipe = replace(start.network.recipe, steps=40, validations=1)
+    ranker = fit_ranker(train, valid, arch, recipe=recipe, **settings)
+    assert ranker.valid_map > 0.95
+    ranker.save(tmp_path / "ranker")
+    scores = [
+        r.bind(graphs).scores(graphs[0], np.arange(20))
+        for r in (ranker, load_ranker(tmp_path / "ranker"))
+    ]
+    np.testing.assert_array_equal(*scores)
+    assert scores[0][2::2].min() > scores[0][1::2].max()
+
+
+def test_subtree_buckets_never_change():
+    """Stored weights are indexed by them."""
+    graphs = from_edge_lists([EdgeList(2, [[0, 1]], ["a", "a"], ["x"])])
+    network = untrained("subtrees", graphs).network
+    assert network.prepare(network.encoding.apply(graphs)).buckets.tolist() == [
+        15084,
+        3661,
+        7111,
+        9785,
+    ]
+
+
+def test_unseen_labels_are_alike_in_every_collection():
+    graphs = awkward_graphs()
+    ranker, first = untrained("subtrees", graphs), next(iter(to_edge_lists(graphs)))
+    odd = [replace(first, id=label, node_labels=[label] * 5) for label in ("y", "z")]
+    scores = [
+        ranker.bind(corpus).scores(corpus[-1], np.array([len(corpus) - 1]))
+        for corpus in (from_edge_lists(odd), from_edge_lists(odd[1:]))
+    ]
+    assert scores[0] == scores[1]
+    with pytest.raises(gs.InputError, match="variant"):
+        untrained("gmn", graphs, variant="both")
