@@ -12,10 +12,10 @@ import numpy as np
 from graphseer.chem.columns import BOND_COLUMNS
 from graphseer.graphs import Graphs, Schema
 from graphseer.search.links import Linked, Types, link
-from graphseer.search.matching.beam import cheapest_matches
+from graphseer.search.matching.beam import WIDEST, cheapest_matches
 from graphseer.search.matching.exact import exact_matches
 from graphseer.search.matching.plan import Costs, Plan
-from graphseer.search.ranker import Ranker, Scorer, best_first
+from graphseer.search.ranker import Ranker, Scorer, best_first, require_range
 
 # A changed label costs up to 1.
 LOST_NODE = LOST_EDGE = 2.0
@@ -34,11 +34,14 @@ class Contains(Ranker):
     induced: bool | None = None
     beam_width: int = 24
 
-    def bind(self, corpus: Graphs) -> Scorer:
-        return _Scorer(corpus, self)
+    def __post_init__(self) -> None:
+        require_range(1, WIDEST, beam_width=self.beam_width)
+
+    def bind(self, corpus: Graphs) -> "ContainsScorer":
+        return ContainsScorer(corpus, self)
 
 
-class _Scorer(Scorer):
+class ContainsScorer(Scorer):
     def __init__(self, corpus: Graphs, settings: Contains) -> None:
         self.graphs, self.corpus, self.width = corpus, link(corpus), settings.beam_width
         self.molecules = corpus.schema.kind == "molecule"

@@ -80,10 +80,15 @@ class Judged:
         listed = self.listed[query]
         return np.arange(len(self.corpus)) if listed is None else listed
 
+    def count(self, query: int) -> int:
+        """How many candidates it has."""
+        listed = self.listed[query]
+        return len(self.corpus if listed is None else listed)
+
     def irrelevant(self, query: int, most: int, rng: np.random.Generator) -> np.ndarray:
         """A random sample of a query's irrelevant candidates."""
         listed, relevant = self.listed[query], self.relevant[query]
-        total = len(self.corpus) if listed is None else len(listed)
+        total = self.count(query)
         rows = rng.choice(total, min(total, most + len(relevant)), replace=False)
         rows = rows if listed is None else listed[rows]
         return rows[~np.isin(rows, relevant)][:most]
@@ -107,7 +112,7 @@ class Judged:
     def sample(self, pairs: int, seed: int = 0) -> "Judged":
         """About this many pairs at most: fewer queries, down to 30, then fewer candidates."""
         rng = np.random.default_rng(seed)
-        sizes = np.array([len(self.corpus) if rows is None else len(rows) for rows in self.listed])
+        sizes = np.array([self.count(query) for query in range(len(self))])
         if sizes.sum() <= pairs:
             return self
         count = min(len(self), max(int(pairs / sizes.mean()), min(30, 1 + pairs // 20)))

@@ -44,6 +44,14 @@ class Types:
             np.concatenate([self.features, other.features], axis=1, dtype=np.float32),
         )
 
+    def after_zeros(self) -> "Types":
+        """With a first row that stands for no edge."""
+        codes, features = (
+            np.concatenate([np.zeros((1, rows.shape[1]), rows.dtype), rows])
+            for rows in (self.codes, self.features)
+        )
+        return Types(codes, features)
+
     def with_codes(self, codes: np.ndarray) -> "Types":
         return Types(np.concatenate([self.codes, codes], axis=1, dtype=np.int32), self.features)
 
@@ -149,7 +157,7 @@ def link(graphs: Graphs) -> Linked:
         graphs.edge_features,
     )
     edge_types, edge_type = edges.distinct()
-    slots = Types(*(np.pad(a, ((1, 0), (0, 0))) for a in (edge_types.codes, edge_types.features)))
+    slots = edge_types.after_zeros()
     slot = edge_type + np.int32(1)
 
     loops = np.zeros(graphs.node_ptr[-1], np.int32)

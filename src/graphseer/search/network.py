@@ -1,12 +1,13 @@
 """What a trainable architecture provides, so that it can be trained, saved and loaded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.search.encoding import Encoding
 from graphseer.training.optimizers import Recipe
@@ -14,6 +15,8 @@ from graphseer.training.optimizers import Recipe
 # Each `--arch` name and its class, under graphseer.search. Stored rankers record these names.
 ARCHITECTURES = {
     "gxnet": "gxnet.guided:GuidedMatch",
+    "gxnet-walks": "gxnet.sampled:SampledGxNet",
+    "sprw": "gxnet.sprw:ShortestPathWalks",
     "gmn": "neural.gmn:GMN",
     "isonet": "neural.isonet:IsoNet",
     "subtrees": "neural.subtrees:SubtreeBag",
@@ -67,6 +70,11 @@ class RankingNetwork(nn.Module):
     def loss(self, good: Tensor, bad: Tensor) -> Tensor:
         """The pairwise hinge loss of one query's relevant and irrelevant scores."""
         return torch.relu(self.margin + bad - good[:, None]).mean()
+
+
+def require_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise InputError(f"The setting {name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 def by_query(pairs: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -1,8 +1,9 @@
 """Running kernels that release the GIL on the threads that `threads.limit` allows."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 import numba
@@ -11,10 +12,12 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map in order, working only a few items ahead of the caller."""
-    threads = min(numba.get_num_threads(), len(items))
-    if threads <= 1:
+    threads, items = numba.get_num_threads(), iter(items)
+    first = list(islice(items, 2))
+    items = chain(first, items)
+    if threads <= 1 or len(first) <= 1:
         yield from map(function, items)
         return
     pending: deque[Future[Result]] = deque()

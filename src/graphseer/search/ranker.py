@@ -71,6 +71,16 @@ def best_first(scores: np.ndarray, k: int) -> np.ndarray:
     return kept[np.argsort(-scores[kept], kind="stable")[:k]]
 
 
+def require_range(low: float, high: float, **settings: Any) -> None:
+    """Whole-number bounds ask for whole numbers."""
+    kind, what = (int, "a whole number") if isinstance(low, int) else (int | float, "a number")
+    for name, value in settings.items():
+        if not (isinstance(value, kind) and low <= value <= high):  # type: ignore[arg-type,operator]
+            raise InputError(
+                f"The setting {name} must be {what} from {low} to {high}, not {value!r}."
+            )
+
+
 def load_class(home: str) -> Any:
     """The class that an entry of RANKERS or ARCHITECTURES names."""
     module, name = home.split(":")

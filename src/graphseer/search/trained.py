@@ -36,8 +36,7 @@ class TrainedRanker(Ranker):
                 f"The architecture {arch!r} is not one of: {', '.join(ARCHITECTURES)}."
             )
         network_class = load_class(ARCHITECTURES[arch])
-        _, *parameters = signature(network_class).parameters.values()
-        defaults = {parameter.name: parameter.default for parameter in parameters}
+        defaults = _defaults(network_class)
         if unknown := sorted(set(settings) - set(defaults)):
             raise InputError(f"The architecture {arch!r} has no setting {unknown[0]!r}.")
         return cls(arch, defaults | settings, network_class(encoding, **settings).eval())
@@ -70,6 +69,13 @@ class TrainedRanker(Ranker):
 
     def __repr__(self) -> str:
         return f"TrainedRanker({self.arch!r}, valid_map={self.valid_map})"
+
+
+def _defaults(network_class: type) -> dict[str, Any]:
+    """A class that takes `**others` passes them on to its base."""
+    _, *parameters = signature(network_class).parameters.values()
+    own = {p.name: p.default for p in parameters if p.kind != p.VAR_KEYWORD}
+    return own if len(own) == len(parameters) else _defaults(network_class.__mro__[1]) | own
 
 
 class _NetworkScorer(Scorer):

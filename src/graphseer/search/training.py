@@ -24,6 +24,9 @@ from graphseer.training.optimizers import Recipe
 
 # Under a time limit, the share of the time that one validation may take.
 VALIDATION_TIME = 0.04
+# Below this loss, random irrelevant graphs teach little, and harder ones are looked for.
+EASY_LOSS = 0.1
+MINED = 256
 
 
 def train_ranker(
@@ -116,6 +119,7 @@ class _Ranking:
         self.corpus, self.queries = network.prepare(corpus), self._prepare(train)
         self._validate_on(valid.sample(network.validation_pairs, seed))
         self.hardest: dict[int, np.ndarray] = {}
+        self.recent_loss = 1.0
         self.best_map, self.best_error = 0.0, np.inf
 
     def _prepare(self, judged: Judged) -> Any:
@@ -149,15 +153,21 @@ class _Ranking:
         if self.network.hard_negatives:
             for query, (_, rows), found in zip(batch, drawn, bad, strict=True):
                 self.hardest[query] = rows[np.argsort(-found.detach().numpy())[: len(rows) // 2]]
-        return torch.stack(list(map(self.network.loss, good, bad))).mean()
+        loss = torch.stack(list(map(self.network.loss, good, bad))).mean()
+        self.recent_loss += 0.1 * (loss.item() - self.recent_loss)
+        return loss
 
     def _draw(self, query: int) -> tuple[np.ndarray, np.ndarray]:
         most = self.network.candidates_per_query
         good = self.rng.permutation(self.train.relevant[query])[: most // 2]
         bad = self.train.irrelevant(query, most - len(good), self.rng)
-        if (hardest := self.hardest.get(query)) is not None:
-            bad = np.concatenate([hardest, bad[~np.isin(bad, hardest)]])[: len(bad)]
-        return good, bad
+        hardest = self.hardest.get(query, bad[:0])
+        many = self.train.count(query) > MINED
+        if self.network.hard_negatives and many and self.recent_loss < EASY_LOSS:
+            pool = np.union1d(hardest, self.train.irrelevant(query, MINED, self.rng))
+            scores = score_rows(self.network, self.queries, query, self.corpus, pool)
+            hardest = pool[np.argsort(-scores)[: len(bad) // 2]]
+        return good, np.concatenate([hardest, bad[~np.isin(bad, hardest)]])[: len(bad)]
 
     def validate(self) -> float:
         precisions, losses = [], []
@@ -171,5 +181,6 @@ class _Ranking:
         # Few queries often give equal MAPs; then the lower loss has the wider margins.
         error = -np.mean(precisions) + 1e-6 * np.tanh(np.mean(losses) / 10)
         if error < self.best_error:
-            self.best_map, self.best_error = float(np.mean(precisions)), error
+            self.recent_loss = 1.0
+        self.best_map, self.best_error = float(np.mean(precisions)), error
         return float(error)

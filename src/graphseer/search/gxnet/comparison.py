@@ -17,8 +17,9 @@ from graphseer.search.encoding import Encoding
 from graphseer.search.links import Linked, Types, link
 from graphseer.search.network import RankingNetwork
 
-# Wider feature vectors are shrunk to weigh as much as this many numbers.
-FULL_WEIGHT_FEATURES = 16
+# Of wider feature vectors, such as a word's, networks see only so many principal components:
+# given all, they learn the training data by heart. Comparisons always use the whole vector.
+MOST_FEATURES = 32
 
 
 class Inputs(NamedTuple):
@@ -32,18 +33,21 @@ class Reader(nn.Module):
 
     centre: Tensor
     scale: Tensor
+    axes: Tensor
 
     def __init__(self, sizes: Sequence[int], feature_width: int) -> None:
         super().__init__()
         self.columns, self.feature_width = len(sizes), feature_width
-        self.width = sum(sizes) + feature_width
+        self.is_wide = feature_width > MOST_FEATURES
+        self.width = sum(sizes) + min(feature_width, MOST_FEATURES)
         self.signals = self.columns + 3 * (feature_width > 0)
         self.sizes = np.array(sizes)
         self.column_of = np.repeat(np.arange(len(sizes)), sizes)
         self.code_of = np.concatenate([np.zeros(0, int), *map(np.arange, sizes)])
         self.register_buffer("centre", torch.zeros(feature_width))
         self.register_buffer("scale", torch.ones(feature_width))
-        self.log_weights = nn.Parameter(torch.zeros(feature_width))
+        self.register_buffer("axes", torch.eye(feature_width, min(feature_width, MOST_FEATURES)))
+        self.log_weights = nn.Parameter(torch.zeros(0 if self.is_wide else feature_width))
 
     def adapt(self, types: Types, used: np.ndarray) -> None:
         """Scale the features, so that two random rows lie at a squared distance of about 2."""
@@ -57,6 +61,10 @@ class Reader(nn.Module):
         self.scale.copy_(
             torch.from_numpy(np.where(varying, spread, 1) * max(varying.sum(), 1) ** 0.5)
         )
+        if self.is_wide:
+            scaled = (torch.from_numpy(features).to(self.scale) - self.centre) / self.scale
+            self.axes.copy_(torch.linalg.eigh(scaled.T @ scaled)[1][:, -MOST_FEATURES:])
+        self.axes *= min(self.feature_width, 16) ** 0.5
 
     def forward(self, types: Types) -> Inputs:
         dtype = self.scale.dtype
@@ -65,10 +73,12 @@ class Reader(nn.Module):
         codes = torch.from_numpy(types.codes[:, : self.columns])
         return Inputs(codes, one_hot, features.clamp_(-100, 100))
 
-    def dense(self, inputs: Inputs) -> Tensor:
-        """[T, width], for a network's first layer."""
-        gain = min(self.feature_width, FULL_WEIGHT_FEATURES) ** 0.5
-        return torch.cat([inputs.one_hot, gain * inputs.features], 1)
+    def dense(self, inputs: Inputs, noise: float = 0.0) -> Tensor:
+        """[T, width], for a network's first layer. Noise keeps it from recognising single nodes."""
+        features = inputs.features @ self.axes
+        if noise and self.feature_width:
+            features = features + noise * torch.randn_like(features)
+        return torch.cat([inputs.one_hot, features], 1)
 
     def compare(self, ours: Inputs, theirs: Inputs, learned: bool = True) -> Tensor:
         """[T, T′, signals], each 0 for equal types and about 1 for unrelated ones.
@@ -79,9 +89,9 @@ class Reader(nn.Module):
         if not self.feature_width:
             return signals
         a, b = ours.features, theirs.features
-        weights = self.log_weights.exp() if learned else torch.ones_like(self.scale)
-        a_squared, b_squared = ((a * a) @ weights)[:, None], (b * b) @ weights
-        dot = (a * weights) @ b.T
+        if learned and not self.is_wide:
+            a, b = a * (self.log_weights / 2).exp(), b * (self.log_weights / 2).exp()
+        a_squared, b_squared, dot = a.norm(dim=1)[:, None] ** 2, b.norm(dim=1) ** 2, a @ b.T
         distance = (a_squared + b_squared - 2 * dot).relu() / 2
         cosine = (dot + 1e-3) * ((a_squared + 1e-3).rsqrt() * (b_squared + 1e-3).rsqrt())
         measures = torch.stack([distance, 1 - torch.exp(-3 * distance), 1 - cosine], -1)

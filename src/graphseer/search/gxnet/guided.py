@@ -6,24 +6,32 @@ fixed and differentiates its cost. The networks start out as plain edit costs.
 
 from collections.abc import Iterator
 from dataclasses import fields
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.graphs.ragged import owners
 from graphseer.search.encoding import Encoding
-from graphseer.search.gxnet.comparison import LinkedNetwork, Reader
+from graphseer.search.gxnet.comparison import Inputs, LinkedNetwork, Reader
 from graphseer.search.links import Linked, Types
 from graphseer.search.matching.beam import WIDEST, cheapest_matches
 from graphseer.search.matching.plan import Costs, Plan
 from graphseer.search.matching.surroundings import CAPS, surroundings
 from graphseer.search.network import by_query
-from graphseer.search.ranker import UNMATCHED
+from graphseer.search.ranker import UNMATCHED, require_range
 from graphseer.training.optimizers import Recipe
+
+FEATURE_NOISE = 0.3  # in standard deviations, during training
+
+
+class _Side(NamedTuple):
+    inputs: Inputs
+    counts: Tensor
+    state: Tensor
 
 
 class Affinity(nn.Module):
@@ -31,39 +39,54 @@ class Affinity(nn.Module):
 
     def __init__(self, reader: Reader, width: int, counts: int = 0) -> None:
         super().__init__()
-        self.counts = counts
         self.encode = nn.Sequential(
             nn.Linear(reader.width + counts, width), nn.GELU(), nn.Linear(width, width)
         )
-        signals = reader.signals + counts + 1
+        signals = reader.signals + counts + 1 + (reader.feature_width > 0)
+        if seen := reader.axes.shape[1]:
+            self.classes = nn.Linear(seen, seen + 1)
+            self.classes.weight.data = 2 * torch.eye(seen + 1, seen)
         self.log_weights = nn.Parameter(torch.zeros(signals))
         self.log_weights.data[reader.columns :] = -1
         self.our_part, self.their_part = nn.Linear(width, width // 2), nn.Linear(width, width // 2)
         self.pair_part = nn.Linear(signals, width // 2, bias=False)
         self.correction = nn.Linear(width // 2, 1)
-        self.our_costs, self.their_costs = nn.Linear(width, 2), nn.Linear(width, 1)
-        for layer in (self.correction, self.our_costs, self.their_costs):
+        self.our_costs, self.their_cost = nn.Linear(width, 2), nn.Linear(width, 1)
+        for layer in (self.correction, self.our_costs, self.their_cost):
             nn.init.zeros_(layer.weight)
             nn.init.zeros_(layer.bias)
 
-    def forward(self, reader: Reader, ours: Types, theirs: Types) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, reader: Reader, ours: Types, theirs: Types, strictness: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """The costs of pairs [T, T′] and of leaving ours out [T]; a number for each of theirs."""
-        inputs = [reader(types) for types in (ours, theirs)]
-        counts = [
-            torch.from_numpy(types.codes[:, reader.columns :]).to(reader.scale.dtype)
-            for types in (ours, theirs)
+        a, b = (self._side(reader, types) for types in (ours, theirs))
+        apart = a.state.square().sum(1)[:, None] + b.state.square().sum(1) - 2 * a.state @ b.state.T
+        signals = [
+            reader.compare(a.inputs, b.inputs),
+            strictness * (a.counts[:, None] - b.counts).clamp(0, 1),
+            apart[..., None] / a.state.shape[1],
         ]
-        a, b = (
-            self.encode(torch.cat([reader.dense(side), count / 3], 1))
-            for side, count in zip(inputs, counts, strict=True)
+        if reader.feature_width:
+            # Noisy features often stand for a few classes: the chance that two share theirs.
+            p, q = (self.classes(x.inputs.features @ reader.axes).softmax(1) for x in (a, b))
+            signals.append(-(p @ q.T + 1e-3).log()[..., None] / 4)
+        compared = torch.cat(signals, -1)
+        hidden = self.pair_part(compared).add_(self.our_part(a.state)[:, None])
+        hidden.add_(self.their_part(b.state)).relu_()
+        importance, left_out = _factor(self.our_costs(a.state)).unbind(1)
+        # The correction is added unscaled, so it still learns where equality proves unimportant.
+        pairs = (
+            importance[:, None] * (compared @ self.log_weights.exp())
+            + self.correction(hidden)[..., 0]
         )
-        apart = ((a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * a @ b.T) / a.shape[1]
-        lacking = (counts[0][:, None] - counts[1]).clamp(0, 1)
-        signals = torch.cat([reader.compare(*inputs), lacking, apart[..., None]], -1)
-        hidden = self.pair_part(signals).add_(self.our_part(a)[:, None]).add_(self.their_part(b))
-        pairs = signals @ self.log_weights.exp() + self.correction(hidden.relu_())[..., 0]
-        importance, left_out = self.our_costs(a).clamp(-8, 4).exp().unbind(1)
-        return importance[:, None] * pairs, importance * left_out, self.their_costs(b)[:, 0]
+        return pairs, left_out, self.their_cost(b.state)[:, 0]
+
+    def _side(self, reader: Reader, types: Types) -> _Side:
+        inputs = reader(types)
+        counts = torch.from_numpy(types.codes[:, reader.columns :]).to(reader.scale.dtype)
+        dense = reader.dense(inputs, FEATURE_NOISE if self.training else 0.0)
+        return _Side(inputs, counts, self.encode(torch.cat([dense, counts / 3], 1)))
 
 
 class GuidedMatch(LinkedNetwork):
@@ -73,10 +96,11 @@ class GuidedMatch(LinkedNetwork):
 
     def __init__(self, encoding: Encoding, width: int = 32, beam_width: int = 20) -> None:
         super().__init__(encoding)
-        if not 1 <= beam_width <= WIDEST:
-            raise InputError(f"The beam's width must be from 1 to {WIDEST}, not {beam_width}.")
+        require_range(1, WIDEST, beam_width=beam_width)
+        require_range(2, 256, width=width)
         self.beam_width = beam_width
         self.nodes = Affinity(self.node_reader, width, len(CAPS))
+        self.structure = nn.Parameter(torch.zeros(2))
         self.links = Affinity(self.link_reader, width // 2)
 
     def prepare(self, graphs: Graphs) -> Linked:
@@ -84,14 +108,24 @@ class GuidedMatch(LinkedNetwork):
         return linked.with_node_codes(surroundings(linked))
 
     def costs(self, query: Linked, corpus: Linked) -> Costs[Tensor]:
-        nodes, unmatched, their_nodes = self.nodes(self.node_reader, query.nodes, corpus.nodes)
-        links, missing, their_links = self.links(self.link_reader, query.links, corpus.links)
+        shape, edges = _factor(5 * self.structure)
+        nodes, unmatched, their_nodes = self.nodes(
+            self.node_reader, query.nodes, corpus.nodes, shape
+        )
+        links, missing, their_links = self.links(self.link_reader, query.links, corpus.links, shape)
         extra = F.softplus(their_links + 1)
         if self.encoding.directed:  # a link must cost the same from either end
             ours, theirs = torch.from_numpy(query.reverse), torch.from_numpy(corpus.reverse)
             links = (links + links[ours][:, theirs]) / 2
             missing, extra = (missing + missing[ours]) / 2, (extra + extra[theirs]) / 2
-        return Costs(nodes, links, 3 * unmatched, 2 * missing, their_nodes / 10, extra)
+        return Costs(
+            nodes,
+            edges * links,
+            3 * unmatched,
+            2 * edges * missing,
+            their_nodes / 10,
+            edges * extra,
+        )
 
     def forward(self, queries: Linked, corpus: Linked, pairs: np.ndarray) -> Tensor:
         scores = []
@@ -125,6 +159,11 @@ class GuidedMatch(LinkedNetwork):
     ) -> tuple[np.ndarray, np.ndarray]:
         tables = Costs(*(getattr(costs, field.name).detach().numpy() for field in fields(costs)))
         return cheapest_matches(plan, tables, corpus, rows, self.beam_width)
+
+
+def _factor(x: Tensor) -> Tensor:
+    """exp(x) near 0, but always between 1/20 and 20."""
+    return (3 * (x / 3).tanh()).exp()
 
 
 def _plan(query: Linked) -> Plan:
