@@ -1,4 +1,4 @@
-"""Pairs scored per second on one thread, by GxNet and its peers. Preparing a corpus is not timed."""
+"""Pairs scored per second on one thread, by GxNet and its peers, on a prepared corpus."""
 
 import time
 from dataclasses import replace
@@ -74,9 +74,13 @@ def peer_rate(network, corpus, queries):
 
 def against_product_graph(data, steps):
     harness.print_header("Data", "graphseer", "PyTorch", "Ratio", "Mean scores", "Correlation")
+    cox2 = gs.read(data / "tu/COX2.zip")
     tasks = {
-        "COX2": splits(tu.same_class_task(gs.read(data / "tu/COX2.zip"))),
-        "isonet (aids)": isonet_task(data, "aids"),
+        "COX2, labels": splits(
+            tu.same_class_task(replace(cox2, node_features=cox2.node_features[:, :0]))
+        ),
+        "MUTAG, labels": splits(tu.same_class_task(gs.read(data / "tu/MUTAG.zip"))),
+        "COX2, with coordinates": splits(tu.same_class_task(cox2)),
         "CLEVR, σ = 0": splits(clevr.generated_task(0.0)),
         "CLEVR, σ = 0.2": splits(clevr.generated_task(0.2)),
     }

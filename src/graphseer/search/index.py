@@ -74,10 +74,12 @@ class Index:
         with INDEX_FOLDER.writing(Path(path), manifest) as folder:
             save_graphs(self.graphs, folder / segment)
             if self.graphs.schema.kind == "molecule":
-                from graphseer.chem.featurise import RDKIT_VERSION
+                from graphseer.chem.columns import installed_rdkit
 
                 np.save(folder / segment / FINGERPRINTS, self._fingerprints)
-                manifest.update(morgan=MORGAN, feature_version=FEATURE_VERSION, rdkit=RDKIT_VERSION)
+                manifest.update(
+                    morgan=MORGAN, feature_version=FEATURE_VERSION, rdkit=installed_rdkit()
+                )
 
     def search(
         self,

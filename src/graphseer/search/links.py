@@ -22,7 +22,8 @@ from graphseer.graphs import Graphs, Strings
 from graphseer.graphs.ragged import offsets, owners, take_rows
 
 MOST_CELLS = 1 << 21  # in the tables of one pair
-CHUNK_CELLS = 1 << 16
+CHUNK_CELLS = 1 << 14  # of tables over float features; larger ones fall out of the cache
+WHOLE_CORPUS = 16  # a table over all types may be this many times larger
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ class Linked:
             (query.nodes, self.nodes, self.sizes),
             (query.links, self.links, self.link_counts),
         ):
-            if max(len(theirs), 1) * len(ours) > CHUNK_CELLS:
+            if max(len(theirs), 1) * len(ours) > WHOLE_CORPUS * CHUNK_CELLS:
                 cells += max(len(theirs), 1) * np.minimum(counts[rows], len(ours))
         if not (narrow or cells.any()) and len(self.nodes) <= 32 * len(rows):
             yield self, rows

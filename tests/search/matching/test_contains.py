@@ -12,10 +12,10 @@ from graphseer.search.matching import exact
 from graphseer.search.matching.surroundings import CAPS, surroundings
 from tests.search.matching.tiny import all_matches, random_graphs
 
-MOLECULES = """C c1ccccc1 C1CCCCC1 C1CC1 CCC CC(=O)O CC(=O)[O-] C[N+](C)(C)C CN c1ccncc1 c1cc[nH+]cc1
+MOLECULES = """C c1ccccc1 C1CCCCC1 C1CC1 CCC CC(=O)O CC(=O)[O-] C[N+](C)(C)C CN c1ccncc1
 O=C(N)c1ccncc1 CNC(=O)c1ccncc1 C=CC=C C#N [13CH4] [13CH3]CO [2H]OC [CH3] C[CH2] [Na+].[Cl-] C.C Cl
 N->[Pt] [NH3+][Pt] [Pt]->N C~C C$C [Fe+6] [Fe+7] [Fe] C[C@H](N)O C[C@@H](N)O c1ccc2ccccc2c1 [H][H]
-[H]OC([H])C""".split()  # noqa: SIM905
+[H]OC([H])C c1cc[nH+]cc1""".split()  # noqa: SIM905
 
 
 def to_networkx(graphs):

@@ -153,7 +153,14 @@ class Product:
 )
 def test_sampled_score_follows_the_equations(arch, directed, settings):
     graphs = random_graphs([4, 5], 7, directed, features=2 * directed, density=0.35)
-    sizes = {"n_walks": 5, "max_length": 4, "decay": 0.8, "alpha": 3.0, "sharpness": 1.0}
+    sizes = {
+        "n_walks": 5,
+        "max_length": 4,
+        "decay": 0.8,
+        "alpha": 3.0,
+        "sharpness": 1.0,
+        "triple_width": 10,
+    }
     network, query, graph = prepared(arch, graphs, **sizes, **settings)
     written = Product(network, query, graph)
     walks = written.walks()
@@ -174,7 +181,10 @@ def test_sampled_score_follows_the_equations(arch, directed, settings):
 
     [found] = network(query, graph, np.array([[0, 0]]))
 
-    assert found.item() == pytest.approx(expected.item(), rel=1e-6)
+    with torch.no_grad():
+        [searched] = network(query, graph, np.array([[0, 0]]))
+
+    assert [found.item(), searched.item()] == pytest.approx([expected.item()] * 2, rel=1e-6)
     assert_same_gradients(network, found, expected)
 
 
@@ -280,7 +290,7 @@ def test_a_score_depends_on_its_pair_alone(arch, settings, features, monkeypatch
     with threads.limit(1):
         together = ranker.bind(corpus).scores(query, rows)
     alone = [ranker.bind(corpus[row]).scores(query, FIRST)[0] for row in range(7)]
-    monkeypatch.setattr(links, "CHUNK_CELLS", 2000)
+    monkeypatch.setattr(links, "CHUNK_CELLS", 100)
     monkeypatch.setattr("numba.get_num_threads", lambda: 3)
     shuffled = ranker.bind(corpus[order]).scores(query, rows)
 

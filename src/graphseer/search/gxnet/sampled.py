@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from graphseer.errors import InputError
 from graphseer.graphs.ragged import offsets, owners
 from graphseer.search.encoding import Encoding
+from graphseer.search.gxnet.affinities import edge_affinities
 from graphseer.search.gxnet.comparison import LinkedNetwork, Reader
 from graphseer.search.gxnet.sums import sum_rows
 from graphseer.search.gxnet.walks import (
@@ -27,7 +29,7 @@ from graphseer.search.gxnet.walks import (
 )
 from graphseer.search.links import Linked, Types, refuse_large, split_by_cost
 from graphseer.search.network import by_query, require_choice
-from graphseer.search.parallel import in_threads
+from graphseer.search.parallel import for_slices, in_threads
 from graphseer.search.ranker import UNMATCHED, require_range
 from graphseer.training.optimizers import Recipe
 
@@ -79,22 +81,49 @@ class TripleNetwork(nn.Module):
                 if layer.bias is not None:
                     nn.init.constant_(layer.bias, 0.1)
 
-    def forward(
-        self,
-        owner: LinkedNetwork,
-        query: Linked,
-        graphs: Linked,
-        ours: np.ndarray,
-        theirs: np.ndarray,
+    def first_layer(
+        self, owner: LinkedNetwork, query: Linked, graphs: Linked
     ) -> tuple[Tensor, Tensor]:
-        """The logits [S] of edges with these triples [S, 3], and z for all pairs of node types."""
+        """The rows that add up to ρ's first layer (see `_rows`), and z for all pairs of node types."""
         z = self.nodes(owner.node_reader, query.nodes, graphs.nodes, self.learned)
         r = self.links(owner.link_reader, query.links, graphs.links, self.learned)
-        parts = torch.cat([self.source(z), self.link(r), self.target(z)])
-        counts = np.array([len(graphs.nodes), len(graphs.links), len(graphs.nodes)], np.int32)
-        index = ours * counts + theirs + np.array([0, len(z), len(z) + len(r)], np.int32)
-        hidden = sum_rows(parts, index.ravel(), np.arange(0, index.size + 1, 3))
-        return self.w(self.second(hidden.relu_()).relu_()), z
+        return torch.cat([self.source(z), self.link(r), self.target(z)]), z
+
+    def forward(self, parts: Tensor, rows: np.ndarray) -> Tensor:
+        """The logits [S, 1] of the edges with these rows [S, 3] of the first layer."""
+        hidden = sum_rows(parts, rows.ravel(), np.arange(0, rows.size + 1, 3))
+        return self.w(self.second(hidden.relu_()).relu_())
+
+    def affinities(
+        self, parts: Tensor, ours: np.ndarray, theirs: np.ndarray, keys: np.ndarray
+    ) -> Tensor:
+        """s [S, 1] of the edges with these keys, as the mean over their two directions."""
+        if torch.is_grad_enabled():
+            return (
+                self(parts, _pick(ours, theirs, keys).reshape(-1, 3))
+                .sigmoid()
+                .view(-1, 2, 1)
+                .mean(1)
+            )
+        pad = -parts.shape[1] % 4  # the kernel takes four columns at a time
+        table, weights, bias, w = (
+            (F.pad(x, (0, pad) * sides) if pad else x).detach().float().numpy()
+            for x, sides in (
+                (parts, 1),
+                (self.second.weight, 2),
+                (self.second.bias, 1),
+                (self.w.weight[0], 1),
+            )
+        )
+        out = np.empty(len(keys))
+        for_slices(
+            lambda some: edge_affinities(
+                keys[some], ours, theirs, table, (weights, bias, w), out[some]
+            ),
+            len(keys),
+            least=20_000,
+        )
+        return torch.from_numpy(out)[:, None].to(parts)
 
 
 class SampledGxNet(LinkedNetwork):
@@ -234,13 +263,8 @@ class SampledGxNet(LinkedNetwork):
 
     def subgraph_scores(self, query: Linked, graphs: Linked, walks: Walks) -> Tensor:
         """q [W]: the mean affinity over both directions of each induced edge; 0 without any."""
-        ours, theirs = _triples(walks, walks.edge_keys)
-        both = (
-            np.concatenate([triples, _reversed(triples, side)])
-            for triples, side in ((ours, query), (theirs, graphs))
-        )
-        logits, _ = self.theta(self, query, graphs, *both)
-        affinity = logits.sigmoid().view(2, -1, 1).mean(0)
+        parts, _ = self.theta.first_layer(self, query, graphs)
+        affinity = self.theta.affinities(parts, *_rows(query, graphs, walks), walks.edge_keys)
         counts = torch.from_numpy(np.maximum(np.diff(walks.edge_ptr), 1))
         return sum_rows(affinity, walks.edges, walks.edge_ptr)[:, 0] / counts
 
@@ -249,7 +273,9 @@ class SampledGxNet(LinkedNetwork):
         key_count = len(walks.our_triples) * len(walks.their_triples)
         keys = walks.choice_keys
         is_step = keys < key_count
-        steps, z = self.phi(self, query, graphs, *_triples(walks, keys[is_step]))
+        parts, z = self.phi.first_layer(self, query, graphs)
+        ours, theirs = _rows(query, graphs, walks)
+        steps = self.phi(parts, _pick(ours[:, :3], theirs[:, :3], keys[is_step]))
         logits = torch.cat([steps, self.phi_start(z)])
         place = np.where(is_step, np.cumsum(is_step) - 1, len(steps) + keys - key_count)
         shifts = LARGEST_SHIFT * (logits / LARGEST_SHIFT).tanh()
@@ -285,13 +311,23 @@ class SampledGxNet(LinkedNetwork):
         return np.array(images)
 
 
-def _triples(walks: Walks, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    ours, theirs = np.divmod(keys, max(len(walks.their_triples), 1))
-    return walks.our_triples.take(ours, axis=0), walks.their_triples.take(theirs, axis=0)
+def _rows(query: Linked, graphs: Linked, walks: Walks) -> tuple[np.ndarray, np.ndarray]:
+    """For each side's triples, int32 [triples, 6]: summed, a product edge's rows of `first_layer`.
+
+    They are those of its source, link and target, and then the same for the opposite direction.
+    """
+    ours, theirs = (
+        np.column_stack([triples, triples[:, 2], side.reverse[triples[:, 1]], triples[:, 0]])
+        for triples, side in ((walks.our_triples, query), (walks.their_triples, graphs))
+    )
+    nodes, links = len(graphs.nodes), len(graphs.links)
+    starts = offsets([len(query.nodes) * nodes, len(query.links) * links])
+    return (ours * np.tile([nodes, links, nodes], 2) + np.tile(starts, 2)).astype(np.int32), theirs
 
 
-def _reversed(triples: np.ndarray, graphs: Linked) -> np.ndarray:
-    return np.column_stack([triples[:, 2], graphs.reverse[triples[:, 1]], triples[:, 0]])
+def _pick(ours: np.ndarray, theirs: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    our_triple, their_triple = np.divmod(keys, max(len(theirs), 1))
+    return ours.take(our_triple, axis=0) + theirs.take(their_triple, axis=0)
 
 
 def _difference(reader: Reader, ours: Types, theirs: Types, label_columns: int) -> Tensor:

@@ -165,14 +165,15 @@ def _draw(
 
     # An induced edge is keyed from its lower query node, so that it has one key.
     absent = -(1 << 40)  # negative whatever key is added to it
-    our_key = np.full((n, n), absent, np.int64)
+    our_table = np.full((n, n + 1), absent, np.int64)  # column n: a node that was visited before
     for a in range(n):
         for k in range(our_ptr[a], our_ptr[a + 1]):
             if a < our_neighbors[k]:
-                our_key[a, our_neighbors[k]] = our_key[our_neighbors[k], a] = our_keys[k]
-    their_key = np.full((largest, largest, 2), absent, np.int64)
-    block_of = np.empty(n * largest, np.int64)
-    seen_ours, seen_theirs = np.empty(longest + 2, np.int64), np.empty(longest + 2, np.int64)
+                our_table[a, our_neighbors[k]] = our_table[our_neighbors[k], a] = our_keys[k]
+    their_table = np.full((largest, largest, 2), absent, np.int64)
+    our_key, their_key = our_table.ravel(), their_table.ravel()
+    block_of, last_walk = np.empty(n * largest, np.int64), np.full(n * largest, -1, np.int32)
+    seen_ours, seen_theirs = np.empty(longest + 1, np.uint64), np.empty(longest + 1, np.uint64)
     threshold = np.int64(restart * (1 << 16))
     walk = edge_count = move_count = blocks = filled = 0
 
@@ -181,7 +182,7 @@ def _draw(
         size = node_ptr[graph + 1] - first
         for c in range(size):
             for k in range(link_ptr[first + c], link_ptr[first + c + 1]):
-                their_key[c, neighbors[k], 0] = their_key[neighbors[k], c, 1] = their_keys[k]
+                their_table[c, neighbors[k], 0] = their_table[neighbors[k], c, 1] = their_keys[k]
         if mode != UNIFORM:
             for cell in range(n * size):
                 block_of[cell] = -1
@@ -190,7 +191,7 @@ def _draw(
 
         for length in range(1, longest + 1):
             for _ in range(count):
-                a = c = seen = 0
+                a = c = 0
                 for step in range(length + 1):
                     state += u(0x9E3779B97F4A7C15)  # SplitMix64
                     bits = (state ^ (state >> u(30))) * u(0xBF58476D1CE4E5B9)
@@ -254,20 +255,23 @@ def _draw(
                     c = j if jumps else np.int64(neighbors[u(their_low + j)])
                     visits[u(walk), u(step)] = a * size + c
 
-                    is_new, found = True, edge_count
-                    for k in range(seen):
-                        b, d = seen_ours[u(k)], seen_theirs[u(k)]
-                        is_new &= (a != b) | (c != d)
-                        key = our_key[u(a), u(b)] + their_key[u(c), u(d), u(b < a)]
-                        edges[u(found)] = key
-                        found += key >= 0
-                    edge_count = found if is_new else edge_count
-                    seen_ours[u(seen)], seen_theirs[u(seen)] = a, c
-                    seen += is_new
+                    is_new, found = last_walk[u(a * size + c)] != walk, u(edge_count)
+                    last_walk[u(a * size + c)] = walk
+                    our_row, their_row = u(a * (n + 1)), u(2 * c * largest)
+                    for k in range(step):
+                        earlier = seen_ours[u(k)]
+                        key = (
+                            our_key[our_row + earlier]
+                            + their_key[their_row + seen_theirs[u(k)] + u(earlier < u(a))]
+                        )
+                        edges[found] = key
+                        found += u(key >= 0)
+                    edge_count = np.int64(found) if is_new else edge_count
+                    seen_ours[u(step)], seen_theirs[u(step)] = a if is_new else n, 2 * c
                 walk += 1
                 edge_ptr[u(walk)] = edge_count
 
         for c in range(size):
             for k in range(link_ptr[first + c], link_ptr[first + c + 1]):
-                their_key[c, neighbors[k], 0] = their_key[neighbors[k], c, 1] = absent
+                their_table[c, neighbors[k], 0] = their_table[neighbors[k], c, 1] = absent
     return blocks
