@@ -1,4 +1,4 @@
-"""The kernels against GraKeL, on one thread: the time of a normalised kernel matrix, and its values.
+"""The kernels against GraKeL, on one thread: the time and values of a normalised kernel matrix.
 
 Both sides start from graphs in memory, in their own form. GraKeL would take hours for the random
 walk on a whole set, so that runs on a random sample; --sample does the same for other kernels.
@@ -62,7 +62,7 @@ def compare(kernel, ours, theirs, graphs, matrix, expected):
     if kernel == "pyramid":
         kept = well_defined(converted)
     if kernel == "graphlet":
-        # GraKeL counts one too many, except where it first meets a shape, and misses some graphlets.
+        # GraKeL counts one too many, except where it first meets a shape, and misses graphlets.
         counts = theirs._phi_X - (theirs._phi_X > 0)
         counts[(theirs._phi_X > 0).argmax(axis=0), np.arange(counts.shape[1])] += 1
         found = clone(ours).set_params(frequencies=False).summarise(graphs)

@@ -78,7 +78,7 @@ class _DataSet:
         lines = [line.replace(",", " ") for line in self.lines(part) if line.strip()]
         try:
             table = np.loadtxt(lines, ndmin=2, comments=None) if lines else np.zeros((0, 0))
-            usable = np.isfinite(table).all()
+            usable = bool(np.isfinite(table).all())
         except ValueError:
             usable = False
         if not usable:

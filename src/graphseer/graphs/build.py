@@ -242,7 +242,7 @@ def _edge_array(pairs: Any, nodes: int) -> np.ndarray:
 def _label_columns(labels: Any, rows: int, owner: str) -> dict[str, Sequence]:
     if labels is None:
         return {}
-    columns = {}
+    columns: dict[str, Sequence] = {}
     for name, values in labels.items() if isinstance(labels, Mapping) else [(LABEL, labels)]:
         values = values.tolist() if isinstance(values, np.ndarray) else values
         if not isinstance(values, list | tuple) or len(values) != rows:

@@ -51,9 +51,9 @@ def _refuse_dense(graphs: Graphs, size: int) -> None:
     degrees = np.diff(graphs.edge_ptr)
     stars = np.prod([np.maximum(degrees - n, 0) / (n + 1) for n in range(size - 1)], axis=0)
     totals = np.bincount(owners(graphs.node_ptr), stars, 1)
-    if totals.max() > MOST_STARS:
+    if totals[densest := int(totals.argmax())] > MOST_STARS:
         raise InputError(
-            f"The graph {graphs.ids[totals.argmax()]!r} has some {totals.max():.0e} graphlets of "
+            f"The graph {graphs.ids[densest]!r} has some {totals.max():.0e} graphlets of "
             f"{size} nodes, too many to count. Use smaller `sizes`, or another kernel."
         )
 

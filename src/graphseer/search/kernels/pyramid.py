@@ -95,5 +95,5 @@ def embed(graphs: Graphs, dimensions: int) -> np.ndarray:
             adjacency if adjacency.nnz else eye_array(n), 2 * dimensions, v0=start
         )
         order = values.argsort()
-        place(row[None], values[None, order], vectors[:, order][None])
+        place(np.array([row]), values[None, order], vectors[:, order][None])
     return points

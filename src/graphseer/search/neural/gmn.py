@@ -83,7 +83,7 @@ class GMN(PropagatingNetwork):
         if torch.is_grad_enabled():
             return self._embed(graphs[distinct])[torch.from_numpy(places)]
         if graphs not in self.remembered:
-            empty = self.readout[0].weight.new_empty(len(graphs), self.graph_width)
+            empty = self.propagator.nodes.scale.new_empty(len(graphs), self.graph_width)
             self.remembered[graphs] = empty, np.zeros(len(graphs), bool)
         vectors, known = self.remembered[graphs]
         new = distinct[~known[distinct]]

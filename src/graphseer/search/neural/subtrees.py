@@ -6,7 +6,7 @@ class, and passes no messages, so it trains in seconds. Stored weights depend on
 """
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from graphseer.graphs import Graphs
 from graphseer.graphs.ragged import take_rows
 from graphseer.search.encoding import Encoding, Part
+from graphseer.search.kernels.feature_maps import FeatureMap
 from graphseer.search.kernels.weisfeiler_lehman import WeisfeilerLehman
 from graphseer.search.neural.propagation import Inputs, NeuralBaseline, smooth_hinge
 from graphseer.search.ranker import require_range
@@ -53,7 +54,8 @@ class SubtreeBag(NeuralBaseline):
         floats = encoding.nodes.feature_width + encoding.edges.feature_width
         self.floats = Inputs(Part({}, floats), width)
         self.floats.linear.weight.data *= 0.1
-        self.head = nn.Sequential(nn.ReLU(), nn.Linear(width, width))
+        # Relevance need not be symmetric, so each side has a head of its own.
+        self.query_head, self.corpus_head = nn.Linear(width, width), nn.Linear(width, width)
 
     def adapt(self, corpus: Graphs) -> None:
         self.floats.adapt(_means(corpus))
@@ -69,18 +71,19 @@ class SubtreeBag(NeuralBaseline):
             node_labels=np.minimum(graphs.node_labels, nodes),
             edge_labels=np.minimum(graphs.edge_labels, edges),
         )
-        found = self.kernel.summarise(known)
+        found = cast(FeatureMap, self.kernel.summarise(known))
         weights = (np.log1p(found.values) / 4).astype(np.float32)
         return Bags(found.ptr, found.keys % self.table.num_embeddings, weights, _means(graphs))
 
     def forward(self, queries: Bags, corpus: Bags, pairs: np.ndarray) -> Tensor:
-        ours, theirs = self._embed(queries, pairs[:, 0]), self._embed(corpus, pairs[:, 1])
+        ours = self._embed(queries, pairs[:, 0], self.query_head)
+        theirs = self._embed(corpus, pairs[:, 1], self.corpus_head)
         return (ours * theirs).sum(1).float()
 
     def loss(self, good: Tensor, bad: Tensor) -> Tensor:
         return smooth_hinge(good, bad)
 
-    def _embed(self, bags: Bags, rows: np.ndarray) -> Tensor:
+    def _embed(self, bags: Bags, rows: np.ndarray, head: nn.Linear) -> Tensor:
         distinct, places = np.unique(rows, return_inverse=True)
         ptr, items = take_rows(bags.ptr, distinct)
         weights = self.dropout(torch.from_numpy(bags.weights[items]).to(self.table.weight.dtype))
@@ -89,7 +92,7 @@ class SubtreeBag(NeuralBaseline):
         )
         means = bags.means[distinct]
         summed = summed + self.floats(means[:, :0], means)
-        return (summed + self.head(summed)).index_select(0, torch.from_numpy(places))
+        return (summed + head(summed.relu())).index_select(0, torch.from_numpy(places))
 
 
 def _means(graphs: Graphs) -> np.ndarray:

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from statistics import fmean
 from typing import TypeVar
 
 import numpy as np
@@ -141,17 +142,17 @@ def _ranker(run: Run, judged: Judged, sizes: plan.Sizes) -> Ranker | None:
 
 
 def _test(run: Run, ranker: Ranker | None, test: Judged) -> None:
-    scorer, rng = ranker and ranker.bind(test.corpus), np.random.default_rng(0)
+    scorer, rng = ranker.bind(test.corpus) if ranker else None, np.random.default_rng(0)
     for query, relevant in enumerate(test.relevant):
         rows = test.candidates(query)
         grades = np.isin(rows, relevant)
         if scorer is None:
             ranks = [query_metrics(rng.random(len(rows)), grades)["MRR"] for _ in range(SHUFFLES)]
-            found = {"MAP": chance_precision(len(relevant), len(rows)), "MRR": np.mean(ranks)}
+            found = {"MAP": chance_precision(len(relevant), len(rows)), "MRR": fmean(ranks)}
         else:
-            found = {**query_metrics(scorer.scores(test.queries[query], rows), grades)}
-        run.precisions.append(float(found["MAP"]))
-        run.reciprocal_ranks.append(float(found["MRR"]))
+            found = query_metrics(scorer.scores(test.queries[query], rows), grades)
+        run.precisions.append(found["MAP"])
+        run.reciprocal_ranks.append(found["MRR"])
 
 
 def _save(path: Path, record: Run | plan.Sizes) -> None:

@@ -39,7 +39,7 @@ def grow(graphs: Graphs, size: int, rng: np.random.Generator) -> np.ndarray | No
     """Connected nodes, by random steps from a random node, shuffled. None if they run out."""
     start = int(rng.integers(graphs.node_ptr[-1]))
     first = graphs.node_ptr[np.searchsorted(graphs.node_ptr, start, "right") - 1]
-    chosen, frontier = [], [start]
+    chosen, frontier = list[int](), [start]
     while frontier and len(chosen) < size:
         chosen.append(node := frontier.pop(rng.integers(len(frontier))))
         around = first + graphs.neighbors[graphs.edge_ptr[node] : graphs.edge_ptr[node + 1]]
