@@ -79,7 +79,7 @@ def test_json_lines_round_trip(tmp_path):
         ({"edges": [[-1, 0]]}, "missing node"),
         ({"edges": [[0, 1], [1]]}, "pairs of node numbers"),
         ({"id": "a"}, "the id 'a' is repeated"),
-        ({"num_nodes": 0}, "needs from 1"),
+        ({"num_nodes": 0}, "num_nodes must be"),
         ({"node_labels": ["a"]}, "one label for each of 2 nodes"),
         ({"node_labels": ["a", "b"]}, "but the first"),
         ({"node_features": [[1], [float("nan")]]}, "not a finite"),

@@ -198,7 +198,7 @@ def _checked(graph: EdgeList, position: int) -> EdgeList:
     try:
         nodes = graph.num_nodes
         if not isinstance(nodes, int | np.integer) or not 0 < nodes <= MOST_NODES:
-            raise InputError(f"a graph needs from 1 to {MOST_NODES:,} nodes, not {nodes!r}.")
+            raise InputError(f"num_nodes must be a number from 1 to {MOST_NODES:,}, not {nodes!r}.")
         edges = _edge_array(graph.edges, nodes)
         return EdgeList(
             nodes,

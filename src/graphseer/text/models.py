@@ -12,8 +12,9 @@ VECTORS = "sentence-transformers/all-MiniLM-L6-v2"
 PARSER_VARIABLE = "GRAPHSEER_SPACY_MODEL"
 
 
-def default_parser() -> str:
-    return os.environ.get(PARSER_VARIABLE) or PARSER
+def parser_name(recorded: str | None = None) -> str:
+    """The variable comes first: a recorded folder may lie elsewhere on this machine."""
+    return os.environ.get(PARSER_VARIABLE) or recorded or PARSER
 
 
 @cache
@@ -36,10 +37,16 @@ def load_parser(name: str) -> Any:
 def load_encoder(name: str) -> Any:
     """A sentence-transformers model, by its name on the Hugging Face hub or by its folder."""
     encoder_class = _extra("sentence_transformers").SentenceTransformer
+    logging = _extra("transformers").logging
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
     try:
         return encoder_class(name, local_files_only=True)
     except (OSError, ValueError):
         pass  # not downloaded yet
+    finally:
+        if shown:
+            logging.enable_progress_bar()
     try:
         return encoder_class(name)
     except (OSError, ValueError) as error:

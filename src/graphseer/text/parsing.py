@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from graphseer.graphs import Graphs
-from graphseer.text.models import default_parser, load_parser
+from graphseer.text.models import load_parser, parser_name
 from graphseer.text.trees import Sentence, Word, from_sentences
 
 
@@ -15,7 +15,7 @@ def parse(
 
     `records` give each text's id, columns and place. Their words are ignored.
     """
-    parser = parser or default_parser()
+    parser = parser_name(parser)
     texts = [" ".join(text.split()) for text in texts]
     records = [Sentence([], None, {})] * len(texts) if records is None else records
     return from_sentences(
@@ -31,7 +31,7 @@ def split_sentences(
     paragraphs: Iterable[str], parser: str | None = None
 ) -> Iterator[list[tuple[list[Word], int, int]]]:
     """For each paragraph, its sentences: their words, first character and end."""
-    for doc in load_parser(parser or default_parser()).pipe(paragraphs):
+    for doc in load_parser(parser_name(parser)).pipe(paragraphs):
         spans = [(_words(span), span.start_char, span.end_char) for span in doc.sents]
         yield [span for span in spans if span[0]]
 
