@@ -250,3 +250,19 @@ def test_kernel_rankers_import_neither_torch_nor_scikit_learn():
         "sys.exit(not {'torch', 'sklearn'}.isdisjoint(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        gs.ShortestPathKernel(labels="no"),
+        gs.ShortestPathKernel(features="use"),
+        gs.WeisfeilerLehmanKernel(rounds=-1),
+        gs.RandomWalkKernel(decay=0),
+        gs.GraphletKernel(sizes=[3, 6]),
+        gs.PyramidMatchKernel(level_weights="abcd"),
+    ],
+)
+def test_bad_settings_are_refused(kernel):
+    with pytest.raises(gs.InputError):
+        kernel.fit(["CCO"])

@@ -4,7 +4,7 @@ import os
 import warnings
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,9 @@ class Kernel(Ranker):
     def summarise(self, graphs: Graphs, warn: bool = True) -> Summary:
         if self.features not in ("auto", "hash", "ignore"):
             raise InputError(f"features must be auto, hash or ignore, not {self.features!r}.")
+        for switch in (field.name for field in fields(self) if field.type is bool):
+            if (value := getattr(self, switch)) not in (True, False):
+                raise InputError(f"The setting {switch} must be true or false, not {value!r}.")
         require_range(1, 1000, repeats=self.repeats)
         require_range(1e-12, 1e12, bin_width=self.bin_width)
         labels = graphs.node_labels if self.labels else graphs.node_labels[:, :0]

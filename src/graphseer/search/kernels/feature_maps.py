@@ -63,7 +63,7 @@ class FeatureMap(Summary):
         common = np.flatnonzero(pairs > DENSE_SHARE * shape[0] * shape[1])
         if min(shape) < 32:  # too thin to repay the dense copies
             common = common[:0]
-        place = np.full(len(index.ptr), -1)  # the last entry serves the column -1
+        place = np.full(len(index.ptr), -1, np.int32)  # the last entry serves the column -1
         place[common] = np.arange(len(common))
         left = _dense(queries.ptr, place[columns], theirs, len(common))
         matrix = left @ _dense(self.ptr, place[index.columns], ours, len(common)).T
@@ -128,9 +128,13 @@ class _Inverted:
     """A column for each distinct key, and the graphs that have it."""
 
     def __init__(self, features: FeatureMap) -> None:
-        self.slots = np.full(1 << (2 * len(features.keys)).bit_length(), -1, np.int32)
-        self.keys = np.empty(len(features.keys), np.int64)
-        self.columns = _look_up(features.keys, self.slots, self.keys, True)
+        size = 1 << 14
+        while True:  # most keys repeat, so a small table often does
+            self.slots, self.keys = np.full(2 * size, -1, np.int32), np.empty(size, np.int64)
+            self.columns = _look_up(features.keys, self.slots, self.keys, True)
+            if len(self.columns) == len(features.keys):
+                break
+            size *= 8
         self.ptr = offsets(np.bincount(self.columns))
         self.rows, self.values = _transpose(features.ptr, self.columns, features.values, self.ptr)
 
@@ -147,11 +151,14 @@ def _dense(ptr: np.ndarray, columns: np.ndarray, values: np.ndarray, width: int)
 
 @numba.njit(cache=True, nogil=True)
 def _look_up(wanted: np.ndarray, slots: np.ndarray, keys: np.ndarray, add: bool) -> np.ndarray:
-    columns = np.empty(len(wanted), np.int64)
+    """Stops short if `keys` has no room for one more."""
+    columns = np.empty(len(wanted), np.int32)
     known = 0
     for n in range(len(wanted)):
         slot = find(wanted[n], slots, keys, 0)
         if add and slots[slot] < 0:
+            if known == len(keys):
+                return columns[:n]
             slots[slot], keys[known] = known, wanted[n]
             known += 1
         columns[n] = slots[slot]

@@ -13,7 +13,7 @@ from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.graphs.ragged import offsets, owners
 from graphseer.search.kernels.base import Kernel, Summary
-from graphseer.search.kernels.feature_maps import FeatureMap, count_features, count_node_keys
+from graphseer.search.kernels.feature_maps import CHUNK, FeatureMap, count_features, count_node_keys
 from graphseer.search.kernels.hashing import combine_all
 from graphseer.search.kernels.spectra import (
     DENSE_NODES,
@@ -21,6 +21,7 @@ from graphseer.search.kernels.spectra import (
     sparse_adjacency,
     without_direction,
 )
+from graphseer.search.parallel import in_threads
 from graphseer.search.ranker import require_range
 
 TOLERANCE = 1e-9  # eigenvalues closer than this are one; a value this near a cell's edge is on it
@@ -45,9 +46,20 @@ class PyramidMatch(Kernel):
         require_range(1, 100, dimensions=self.dimensions)
         weights = 0.5 ** (self.levels - np.maximum(np.arange(self.levels), 1))
         if self.level_weights is not None:
-            weights = np.asarray(self.level_weights, float)
-            if weights.shape != (self.levels,) or not (weights >= 0).all():
+            weights = np.asarray(self.level_weights)
+            usable = weights.shape == (self.levels,) and weights.dtype.kind in "iuf"
+            if not (usable and (weights >= 0).all()):
                 raise InputError(f"level_weights must be {self.levels} numbers, none negative.")
+
+        def run(start: int) -> FeatureMap:
+            first, end = graphs.node_ptr[[start, min(start + CHUNK, len(graphs))]]
+            return self._features(
+                graphs[start : start + CHUNK], node_keys[:, first:end].copy(), weights
+            )
+
+        return FeatureMap.concat(list(in_threads(run, range(0, max(len(graphs), 1), CHUNK))))
+
+    def _features(self, graphs: Graphs, node_keys: np.ndarray, weights: np.ndarray) -> FeatureMap:
         points = embed(graphs, self.dimensions).T
         level = np.arange(self.levels)[:, None, None]
         cells = np.minimum((np.nan_to_num(points) + TOLERANCE) * 2.0**level, 2.0**level - 1)
