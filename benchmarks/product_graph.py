@@ -42,7 +42,7 @@ class Batch:
 @torch.inference_mode()
 def scores(network, query, batch):
     affinity = _product_graph(network, query, batch).flatten(1)
-    count, longest = network.walking.count, network.walking.longest
+    count, longest = network.walking.per_length, network.walking.longest
     ours, theirs = _walks(query, batch, count * longest, longest)
     n, m, links = query.node.shape[1], batch.node.shape[1], 1 + batch.source.shape[1]
     by_length = []

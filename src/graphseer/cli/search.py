@@ -20,7 +20,7 @@ vectors = click.option(
     metavar="[MODEL]",
     callback=lambda ctx, param, name: {"default": True, "none": False}.get(name, name),
     help="Give the words of sentences vectors from this model, or 'none'.  "
-    "[default: all-MiniLM-L6-v2 for plain text, none for CoNLL-U]",
+    "[default: all-MiniLM-L6-v2; `index` leaves CoNLL-U without]",
 )
 smiles_column = click.option("--smiles-column", metavar="NAME", help="If it can't be recognised.")
 other_settings = click.option(
@@ -191,14 +191,14 @@ def train_ranker(
     if arch == "auto" and "walks" in settings:
         arch = "gxnet"
 
-    from graphseer.search.training import fit_or_choose
+    from graphseer.search.training import fit_or_choose, try_word_vectors
 
     with _working(threads):
         reading = _given(vectors=vectors, smiles_column=smiles_column, threads=threads)
         judged = Judged.read(corpus, queries, qrels, skip=_left_out, **reading)
         schema = judged.corpus.schema
         if schema.kind == "text" and vectors is None and not schema.settings.get("vectors"):
-            say("These sentences have no word vectors. --vectors adds them, and ranks better.")
+            judged = try_word_vectors(judged, deadline, say)
         with training_bar() as report:
             ranker = fit_or_choose(
                 judged, arch, seed=seed, deadline=deadline, report=report, say=say, **settings

@@ -5,7 +5,7 @@ costs, and score 1 − cost / (the cost of matching nothing).
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -43,7 +43,8 @@ class Contains(Ranker):
 
 class ContainsScorer(Scorer):
     def __init__(self, corpus: Graphs, settings: Contains) -> None:
-        self.graphs, self.corpus, self.width = corpus, link(corpus), settings.beam_width
+        self.graphs, self.width = _compared(corpus), settings.beam_width
+        self.corpus = link(self.graphs)
         self.molecules = corpus.schema.kind == "molecule"
         self.induced = not self.molecules if settings.induced is None else settings.induced
         self.frequency = np.bincount(self.corpus.node_type, minlength=len(self.corpus.nodes))
@@ -56,11 +57,11 @@ class ContainsScorer(Scorer):
 
     def exact(self, query: Graphs, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Whether each graph holds the query [R] and, where it does, the partners [R, n]."""
-        return self._exact(query, link(query), rows)
+        return self._exact(query, link(_compared(query)), rows)
 
     def top(self, query: Graphs, rows: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Stops as soon as there are k exact hits."""
-        linked, found = link(query), np.zeros(len(rows), bool)
+        linked, found = link(_compared(query)), np.zeros(len(rows), bool)
         start, end = 0, max(FIRST_BLOCK, k)
         while start < len(rows) and found.sum() < k:
             found[start:end] = self._exact(query, linked, rows[start:end])[0]
@@ -72,7 +73,7 @@ class ContainsScorer(Scorer):
         return rows[best], scores[best]
 
     def _match(self, query: Graphs, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        linked = link(query)
+        linked = link(_compared(query))
         found, images = self._exact(query, linked, rows)
         scores = np.ones(len(rows))
         scores[~found], images[~found] = self._near(query.schema, linked, rows[~found])
@@ -161,6 +162,15 @@ class ContainsScorer(Scorer):
         changed = _difference(_split(ours, 1, 0)[1], _split(theirs, 1, 0)[1])
         if_we_have = np.where(they_have, changed, LOST_EDGE)
         return np.where(we_have, if_we_have, LOST_EDGE * self.induced * they_have)
+
+
+def _compared(graphs: Graphs) -> Graphs:
+    """Float features count only where there are no labels."""
+    return replace(
+        graphs,
+        node_features=graphs.node_features[:, : 0 if graphs.schema.node_columns else None],
+        edge_features=graphs.edge_features[:, : 0 if graphs.schema.edge_columns else None],
+    )
 
 
 def _split(types: Types, columns: int, width: int) -> tuple[Types, Types]:

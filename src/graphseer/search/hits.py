@@ -1,5 +1,6 @@
 """The results of one query."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,8 @@ import numpy as np
 from graphseer.formats.records import ATOMS
 from graphseer.graphs import Graphs
 from graphseer.search.ranker import UNMATCHED, Scorer
+
+_HYDROGEN = re.compile(r"\[\d*(?:H|#1)")  # written as an atom
 
 
 class Hit(NamedTuple):
@@ -79,7 +82,7 @@ def input_numbers(graphs: Graphs, row: int) -> list[int] | range:
     if graphs.schema.kind == "molecule":
         if ATOMS in graphs.columns and graphs.columns[ATOMS][row]:
             return list(map(int, graphs.columns[ATOMS][row].split()))
-        if "H]" in (smiles := graphs.columns["smiles"][row]) or "[H" in smiles:
+        if _HYDROGEN.search(smiles := graphs.columns["smiles"][row]):
             from graphseer.chem.numbering import smiles_atom_numbers
 
             return smiles_atom_numbers(smiles)

@@ -21,7 +21,7 @@ from graphseer.graphs import Graphs
 from graphseer.graphs.build import refuse_repeated_ids
 from graphseer.graphs.labels import align
 from graphseer.search.hits import Hits
-from graphseer.search.queries import fit_queries
+from graphseer.search.queries import fit_edgeless, fit_queries
 from graphseer.search.ranker import Ranker, Scorer, get_ranker
 from graphseer.search.similar import MORGAN, Similar, Tanimoto, fingerprints
 
@@ -111,6 +111,10 @@ class Index:
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
         _require_searchable(queries)
+        if (corpus := fit_edgeless(self.graphs, queries)) is not self.graphs:
+            return Index(corpus, self.name).search_all(
+                queries, ranker, k, source=source, **settings
+            )
         queries = fit_queries(queries, self.graphs, source)
         scorer, rows = self._scorer(ranker, settings), np.arange(len(self))
         singles = (queries[row] for row in range(len(queries)))

@@ -11,7 +11,7 @@ from graphseer.errors import InputError
 from graphseer.formats.trec import Qrels, read_qrels, trec_id
 from graphseer.graphs import Graphs
 from graphseer.search.metrics import average_precision
-from graphseer.search.queries import fit_queries
+from graphseer.search.queries import fit_edgeless, fit_queries
 from graphseer.search.ranker import Ranker, get_ranker
 
 VALIDATION_SHARE = 0.2
@@ -40,6 +40,7 @@ class Judged:
         grades = read_qrels(qrels)
         graphs = read(corpus, **options)
         asked = read(queries, like=graphs.schema, **options)
+        graphs = fit_edgeless(graphs, asked)
         return cls.of(graphs, fit_queries(asked, graphs, str(queries)), grades)
 
     @classmethod
@@ -65,7 +66,7 @@ class Judged:
                 found[query_row[str(query)]] = relevant, listed
         if not found:
             raise InputError(f"{qrels.source}: no query has both relevant and irrelevant graphs.")
-        kept = sorted(found)
+        kept, corpus = sorted(found), fit_edgeless(corpus, queries)
         return cls(
             corpus,
             fit_queries(queries, corpus)[kept],

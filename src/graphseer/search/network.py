@@ -33,7 +33,7 @@ class RankingNetwork(nn.Module):
     recipe = Recipe(steps=1000, validations=20, patience=6)
     queries_per_step = 4
     candidates_per_query = 32  # up to half of them relevant
-    hard_negatives = False  # draw half of the irrelevant ones from those that last scored highest
+    hard_negatives = False  # once the loss is low, search a large corpus for harder irrelevant ones
     pairs_per_call = 4096  # when scoring without gradients
     validation_pairs = 40_000  # at most, in each validation
     margin = 0.1

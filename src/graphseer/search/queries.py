@@ -18,7 +18,9 @@ def fit_queries(queries: Graphs, corpus: Graphs, source: str = "The queries") ->
             f"{source}: a {kinds[0]} query can't be compared with a {kinds[1]} corpus."
         )
     if not queries.sizes.all():
-        raise InputError(f"{source}: the query {queries.ids[queries.sizes.argmin()]!r} is empty.")
+        raise InputError(
+            f"{source}: the query {queries.ids[int(queries.sizes.argmin())]!r} is empty."
+        )
     if model := corpus.schema.settings.get("vectors"):
         if queries.schema.kind == "text" and queries.schema.settings.get("vectors") != model:
             from graphseer.text.vectors import add_word_vectors
@@ -33,12 +35,18 @@ def fit_queries(queries: Graphs, corpus: Graphs, source: str = "The queries") ->
         )
     where = first_record(queries, source)
     widths = corpus.node_features.shape[1], corpus.edge_features.shape[1]
-    if not (len(corpus.neighbors) or corpus.schema.edge_columns or widths[1]):
-        # No edge will be matched in a corpus that has none, whatever it carries.
-        queries = replace(
-            queries,
-            schema=replace(queries.schema, edge_columns={}),
-            edge_labels=queries.edge_labels[:, :0],
-            edge_features=queries.edge_features[:, :0],
-        )
     return align(fit_widths(queries, *widths, where), corpus.schema, where)
+
+
+def fit_edgeless(corpus: Graphs, queries: Graphs) -> Graphs:
+    """A corpus without edges can't show what edges carry, so it takes that from the queries."""
+    ours, theirs = ((g.edge_labels.shape[1], g.edge_features.shape[1]) for g in (corpus, queries))
+    if len(corpus.neighbors) or not len(queries.neighbors) or ours == theirs:
+        return corpus
+    schema = queries.schema
+    return replace(
+        corpus,
+        schema=replace(corpus.schema, edge_columns=schema.edge_columns, directed=schema.directed),
+        edge_labels=queries.edge_labels[:0],
+        edge_features=queries.edge_features[:0],
+    )

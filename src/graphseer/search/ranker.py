@@ -75,7 +75,7 @@ def require_range(low: float, high: float, **settings: Any) -> None:
     """Whole-number bounds ask for whole numbers."""
     kind, what = (int, "a whole number") if isinstance(low, int) else (int | float, "a number")
     for name, value in settings.items():
-        if not (isinstance(value, kind) and low <= value <= high):  # type: ignore[arg-type,operator]
+        if not (isinstance(value, kind) and low <= value <= high):
             raise InputError(
                 f"The setting {name} must be {what} from {low} to {high}, not {value!r}."
             )

@@ -48,4 +48,5 @@ def fingerprints(molecules: Graphs) -> np.ndarray:
         import numba
 
         workers = numba.get_num_threads() if numba.get_num_threads() > 1 else 0
-    return np.concatenate(list(map_in_processes(partial(morgan_words, **MORGAN), chunks, workers)))
+    encode = partial(morgan_words, radius=MORGAN["radius"], bits=MORGAN["bits"])
+    return np.concatenate(list(map_in_processes(encode, chunks, workers)))

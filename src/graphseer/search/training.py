@@ -27,6 +27,7 @@ VALIDATION_TIME = 0.04
 # Below this loss, random irrelevant graphs teach little, and harder ones are looked for.
 EASY_LOSS = 0.1
 MINED = 256
+WORDS_PER_SECOND = 2_000  # that the default model embeds on one core
 
 
 def train_ranker(
@@ -47,6 +48,23 @@ def train_ranker(
     )
     with limit(threads):
         return get_ranker(fit_or_choose(judged, arch, seed=seed, deadline=deadline, **settings))
+
+
+def try_word_vectors(judged: Judged, deadline: float | None, say: Callable[[str], None]) -> Judged:
+    """Sentences rank far better with word vectors: add them if the model and the time are there."""
+    from graphseer.text.vectors import add_word_vectors
+
+    seconds = 10 + (judged.corpus.node_ptr[-1] + judged.queries.node_ptr[-1]) / WORDS_PER_SECOND
+    if deadline is not None and seconds > (deadline - time.monotonic()) / 2:
+        say(f"Training without word vectors: adding them takes about {seconds:.0f} seconds.")
+        return judged
+    try:
+        corpus, queries = map(add_word_vectors, (judged.corpus, judged.queries))
+    except InputError as error:
+        say(f"Training without word vectors. {error}")
+        return judged
+    say("Added word vectors. Index with --vectors too, so that searches need not compute them.")
+    return replace(judged, corpus=corpus, queries=queries)
 
 
 def fit_or_choose(
@@ -146,14 +164,9 @@ class _Ranking:
         sizes = [len(rows) for both in drawn for rows in both]
         rows = np.concatenate([rows for both in drawn for rows in both])
         owners = np.repeat(np.repeat(batch, 2), sizes)
-        scores = self.network(self.queries, self.corpus, np.column_stack([owners, rows])).split(
-            sizes
-        )
-        good, bad = scores[::2], scores[1::2]
-        if self.network.hard_negatives:
-            for query, (_, rows), found in zip(batch, drawn, bad, strict=True):
-                self.hardest[query] = rows[np.argsort(-found.detach().numpy())[: len(rows) // 2]]
-        loss = torch.stack(list(map(self.network.loss, good, bad))).mean()
+        scores = self.network(self.queries, self.corpus, np.column_stack([owners, rows]))
+        groups = scores.split(sizes)
+        loss = torch.stack(list(map(self.network.loss, groups[::2], groups[1::2]))).mean()
         self.recent_loss += 0.1 * (loss.item() - self.recent_loss)
         return loss
 
@@ -166,7 +179,7 @@ class _Ranking:
         if self.network.hard_negatives and many and self.recent_loss < EASY_LOSS:
             pool = np.union1d(hardest, self.train.irrelevant(query, MINED, self.rng))
             scores = score_rows(self.network, self.queries, query, self.corpus, pool)
-            hardest = pool[np.argsort(-scores)[: len(bad) // 2]]
+            hardest = self.hardest[query] = pool[np.argsort(-scores)[: len(bad) // 2]]
         return good, np.concatenate([hardest, bad[~np.isin(bad, hardest)]])[: len(bad)]
 
     def validate(self) -> float:

@@ -150,3 +150,10 @@ def test_surroundings_match_networkx():
             expected.append([*within, 9 - min(cycles, default=9), len(cycles)])
 
     np.testing.assert_array_equal(surroundings(link(graphs)), np.minimum(expected, CAPS))
+
+
+def test_a_corpus_without_edges_takes_queries_with_labelled_edges():
+    index = gs.Index.build(from_edge_lists([EdgeList(2, [], ["b", "a"])]))
+    [hit] = index.search(from_edge_lists([EdgeList(2, [(0, 1)], ["a", "b"], ["x"])]))
+    assert hit.match == {0: 1, 1: 0}
+    assert hit.score == pytest.approx(1 - 2 / 6)

@@ -130,7 +130,7 @@ class Product:
 
     def walks(self):
         [(_, drawn)] = self.network.draw(self.query, self.graph, FIRST)
-        size, count = self.graph.sizes[0], self.network.walking.count
+        size, count = self.graph.sizes[0], self.network.walking.per_length
         return [
             tuple(divmod(int(cell), size) for cell in row[: 2 + number // count])
             for number, row in enumerate(drawn.visits)
@@ -310,7 +310,7 @@ def test_odd_graphs_get_finite_scores_and_one_to_one_matches(arch, settings):
             EdgeList(8, [(0, 1), (5, 6)], [1] * 8, [0, 0]),
         ]
     )
-    for corpus in (odd, odd[:2]):
+    for corpus in (odd, from_edge_lists([EdgeList(2, [], [0, 1])])):
         for hits in gs.Index.build(corpus).search_all(odd, ranker):
             assert np.isfinite(hits.scores).all()
             for match, size in zip(hits.matches, hits.graphs.sizes, strict=True):

@@ -25,7 +25,8 @@ from graphseer.search.network import by_query
 from graphseer.search.ranker import UNMATCHED, require_range
 from graphseer.training.optimizers import Recipe
 
-FEATURE_NOISE = 0.3  # in standard deviations, during training
+# Added in training. Wide vectors get more: their components tell the training topics apart.
+FEATURE_NOISE, WIDE_FEATURE_NOISE = 0.3, 0.8
 
 
 class _Side(NamedTuple):
@@ -42,8 +43,9 @@ class Affinity(nn.Module):
         self.encode = nn.Sequential(
             nn.Linear(reader.width + counts, width), nn.GELU(), nn.Linear(width, width)
         )
-        signals = reader.signals + counts + 1 + (reader.feature_width > 0)
-        if seen := reader.axes.shape[1]:
+        signals = reader.signals + counts + 1
+        if (seen := reader.feature_width) and not reader.is_wide:
+            signals += 1
             self.classes = nn.Linear(seen, seen + 1)
             self.classes.weight.data = 2 * torch.eye(seen + 1, seen)
         self.log_weights = nn.Parameter(torch.zeros(signals))
@@ -67,7 +69,7 @@ class Affinity(nn.Module):
             strictness * (a.counts[:, None] - b.counts).clamp(0, 1),
             apart[..., None] / a.state.shape[1],
         ]
-        if reader.feature_width:
+        if reader.feature_width and not reader.is_wide:
             # Noisy features often stand for a few classes: the chance that two share theirs.
             p, q = (self.classes(x.inputs.features @ reader.axes).softmax(1) for x in (a, b))
             signals.append(-(p @ q.T + 1e-3).log()[..., None] / 4)
@@ -85,7 +87,8 @@ class Affinity(nn.Module):
     def _side(self, reader: Reader, types: Types) -> _Side:
         inputs = reader(types)
         counts = torch.from_numpy(types.codes[:, reader.columns :]).to(reader.scale.dtype)
-        dense = reader.dense(inputs, FEATURE_NOISE if self.training else 0.0)
+        noise = self.training * (WIDE_FEATURE_NOISE if reader.is_wide else FEATURE_NOISE)
+        dense = reader.dense(inputs, noise)
         return _Side(inputs, counts, self.encode(torch.cat([dense, counts / 3], 1)))
 
 
@@ -195,5 +198,7 @@ def match_costs(query: Linked, corpus: Linked, costs: Costs[Tensor], images: np.
     link_terms = link_table[torch.from_numpy(facing), torch.from_numpy(corpus.link_type[inside])]
 
     owner = owners(corpus.node_ptr)
-    owner = torch.from_numpy(np.concatenate([owner, owner[sources[inside]]]))
-    return nothing.repeat(len(images)).index_add(0, owner, torch.cat([node_terms, link_terms]))
+    graph_of_term = torch.from_numpy(np.concatenate([owner, owner[sources[inside]]]))
+    return nothing.repeat(len(images)).index_add(
+        0, graph_of_term, torch.cat([node_terms, link_terms])
+    )

@@ -84,7 +84,7 @@ class TripleNetwork(nn.Module):
     def first_layer(
         self, owner: LinkedNetwork, query: Linked, graphs: Linked
     ) -> tuple[Tensor, Tensor]:
-        """The rows that add up to ρ's first layer (see `_rows`), and z for all pairs of node types."""
+        """Rows that add up to ρ's first layer (see `_rows`), and z for all pairs of types."""
         z = self.nodes(owner.node_reader, query.nodes, graphs.nodes, self.learned)
         r = self.links(owner.link_reader, query.links, graphs.links, self.learned)
         return torch.cat([self.source(z), self.link(r), self.target(z)]), z
@@ -246,7 +246,7 @@ class SampledGxNet(LinkedNetwork):
 
     def score(self, query: Linked, graphs: Linked, walks: Walks) -> Tensor:
         """y [G]."""
-        n, longest = self.walking.count, self.walking.longest
+        n, longest = self.walking.per_length, self.walking.longest
         q = self.subgraph_scores(query, graphs, walks).view(-1, longest, n)
         log_weights = torch.zeros_like(q)
         if self.walking.mode == TRAINABLE:
@@ -285,7 +285,7 @@ class SampledGxNet(LinkedNetwork):
             sum_rows(shifts.exp(), choices, each) * torch.from_numpy(walks.chances).to(z)[:, None]
         )
         totals = sum_rows(weights, each[:-1].astype(np.int32), walks.block_ptr)
-        lengths = np.repeat(np.arange(2, self.walking.longest + 2), self.walking.count)
+        lengths = np.repeat(np.arange(2, self.walking.longest + 2), self.walking.per_length)
         move_ptr = offsets(np.tile(lengths, len(graphs.sizes)))
         blocks = owners(walks.block_ptr).astype(np.int32)[walks.moves]
         chosen = sum_rows(shifts, choices[walks.moves], move_ptr)
@@ -296,7 +296,7 @@ class SampledGxNet(LinkedNetwork):
         from scipy.optimize import linear_sum_assignment
 
         n, longest = query.sizes[0], self.walking.longest
-        lengths = np.repeat(np.arange(1, longest + 1), self.walking.count)
+        lengths = np.repeat(np.arange(1, longest + 1), self.walking.per_length)
         walk, step = np.nonzero(np.arange(longest + 1) <= lengths[:, None])
         images = []
         for graphs, walks in self.draw(query, corpus, rows):

@@ -56,7 +56,7 @@ class ShortestPathWalks(SampledGxNet):
 def shortest_path_graphs(graphs: Linked, cap: int, disconnected: bool) -> Linked:
     """Each link's type gains a last code, its distance. Links of one hop keep their edges too."""
     if graphs.sizes.max() > MOST_NODES:
-        row = graphs.sizes.argmax()
+        row = int(graphs.sizes.argmax())
         raise InputError(
             f"The graph {graphs.ids[row]!r} has {graphs.sizes[row]:,} nodes, too large for SPRW: "
             f"the limit is {MOST_NODES:,}."

@@ -19,19 +19,19 @@ UNIFORM, BIASED, TRAINABLE = range(3)
 
 class Walking(NamedTuple):
     mode: int
-    count: int  # n
+    per_length: int  # n
     longest: int  # K
     restart: float
 
     @property
     def steps(self) -> int:
         """Nodes visited for one pair of graphs."""
-        return self.count * (self.longest * (self.longest + 3) // 2)
+        return self.per_length * (self.longest * (self.longest + 3) // 2)
 
     @property
     def node_pairs(self) -> int:
         """The most induced edges that the walks of one pair can have."""
-        return self.count * sum(k * (k + 1) // 2 for k in range(1, self.longest + 1))
+        return self.per_length * sum(k * (k + 1) // 2 for k in range(1, self.longest + 1))
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def draw_walks(
     """The biases are positive float32 tables over types. `seeds` is int64 [G]."""
     (our_triples, ours), (their_triples, theirs) = _triples(query), _triples(graphs)
     key_count = len(our_triples) * len(their_triples)
-    pairs, walks = len(seeds), len(seeds) * walking.count * walking.longest
+    pairs, walks = len(seeds), len(seeds) * walking.per_length * walking.longest
     bounds = most_choices(query, graphs, walking) if walking.mode != UNIFORM else np.zeros(1, int)
     recorded = walking.mode == TRAINABLE
     pool = bounds.sum() if recorded else bounds.max()
@@ -175,7 +175,8 @@ def _draw(
     block_of, last_walk = np.empty(n * largest, np.int64), np.full(n * largest, -1, np.int32)
     seen_ours, seen_theirs = np.empty(longest + 1, np.uint64), np.empty(longest + 1, np.uint64)
     threshold = np.int64(restart * (1 << 16))
-    walk = edge_count = move_count = blocks = filled = 0
+    walk = move_count = blocks = filled = 0
+    edge_count = u(0)
 
     for graph in range(len(seeds)):
         first, state = node_ptr[graph], u(seeds[graph])
@@ -251,11 +252,11 @@ def _draw(
                         if mode == TRAINABLE:
                             moves[move_count] = choice
                             move_count += 1
-                    a = i if jumps else np.int64(our_neighbors[u(our_low + i)])
-                    c = j if jumps else np.int64(neighbors[u(their_low + j)])
+                    a = int(i if jumps else our_neighbors[u(our_low + i)])
+                    c = int(j if jumps else neighbors[u(their_low + j)])
                     visits[u(walk), u(step)] = a * size + c
 
-                    is_new, found = last_walk[u(a * size + c)] != walk, u(edge_count)
+                    is_new, found = last_walk[u(a * size + c)] != walk, edge_count
                     last_walk[u(a * size + c)] = walk
                     our_row, their_row = u(a * (n + 1)), u(2 * c * largest)
                     for k in range(step):
@@ -266,7 +267,7 @@ def _draw(
                         )
                         edges[found] = key
                         found += u(key >= 0)
-                    edge_count = np.int64(found) if is_new else edge_count
+                    edge_count = found if is_new else edge_count
                     seen_ours[u(step)], seen_theirs[u(step)] = a if is_new else n, 2 * c
                 walk += 1
                 edge_ptr[u(walk)] = edge_count

@@ -14,7 +14,7 @@ from graphseer.search.ranker import UNMATCHED
 
 USUAL_SIZE = 20
 MOST_NODES = 100_000
-MOST_NODE_PAIRS = 20_000_000
+MOST_WORK = 2e10  # states × steps × (nodes + links): some ten seconds
 
 # A candidate is one sortable number: its cost, the state that it extends, and 1 + the node.
 NODE_BITS, STATE_BITS = 17, 10
@@ -31,7 +31,9 @@ def cheapest_matches(
     Beyond USUAL_SIZE nodes the beam widens in proportion, up to sixteen times.
     """
     n, sizes = len(plan.order), corpus.sizes[rows]
-    refuse_large(plan.query, corpus, rows, (sizes > MOST_NODES) | (n * sizes > MOST_NODE_PAIRS))
+    widths = np.clip(width * sizes // USUAL_SIZE, width, min(16 * width, WIDEST))
+    work = widths * n * (sizes + corpus.link_counts[rows])
+    refuse_large(plan.query, corpus, rows, (sizes > MOST_NODES) | (work > MOST_WORK))
     spare, missing = whole(costs.spare), whole(costs.missing)
     node_cost = whole(costs.nodes)[plan.node_type] - spare
     link_cost = link_table(whole(costs.extra), whole(costs.links) - missing[:, None])
@@ -44,10 +46,10 @@ def cheapest_matches(
     rows = np.array(rows, np.int64)
     for_slices(
         lambda part: _search(
-            plan.steps, tables, corpus.arrays, rows[part], width, totals[part], images[part]
+            plan.steps, tables, corpus.arrays, rows[part], widths[part], totals[part], images[part]
         ),
         len(rows),
-        least=64,
+        least=32,
     )
     return totals / UNIT, plan.in_query_order(images)
 
@@ -58,7 +60,7 @@ def _search(
     tables: tuple[np.ndarray, ...],
     corpus: tuple[np.ndarray, ...],
     rows: np.ndarray,
-    least_width: int,
+    widths: np.ndarray,
     totals: np.ndarray,
     images: np.ndarray,
 ) -> None:
@@ -67,10 +69,10 @@ def _search(
     node_cost, link_cost, unmatched, missing, spare = tables
     node_ptr, link_ptr, neighbors, node_type, link_type = corpus
     n, u = len(unmatched), np.uint64
-    largest = 0
-    for row in rows:
+    largest = widest = 0
+    for result, row in enumerate(rows):
         largest = max(largest, node_ptr[row + 1] - node_ptr[row])
-    widest = min(least_width * max(largest, USUAL_SIZE) // USUAL_SIZE, 16 * least_width, WIDEST)
+        widest = max(widest, widths[result])
     # A state lists each step's partner, then each corpus node's step (n if it is free).
     states = np.empty(widest * (n + largest), np.int32)
     children = np.empty(widest * (n + largest), np.int32)
@@ -81,7 +83,7 @@ def _search(
     for result in range(len(rows)):
         first = node_ptr[rows[result]]
         size = node_ptr[rows[result] + 1] - first
-        width, stride = min(least_width * max(size, USUAL_SIZE) // USUAL_SIZE, widest), n + size
+        width, stride = widths[result], n + size
         state_cost[0], alive = 0, 1
         for node in range(size):
             states[n + node] = n
