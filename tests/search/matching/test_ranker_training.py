@@ -163,3 +163,12 @@ def test_a_damaged_ranker_is_reported(judged, tmp_path):
     (tmp_path / "ranker/weights.safetensors").write_bytes(b"\0" * 20)
     with pytest.raises(gs.InputError, match="damaged"):
         TrainedRanker.load(tmp_path / "ranker")
+
+
+@pytest.mark.parametrize("name", ["guided", "walks", "sprw"])
+def test_folders_of_the_first_release_still_give_their_scores(name):
+    """Never regenerate these: users hold such folders. Add new ones for a new format."""
+    index = gs.Index.load(STORED / "index")
+    hits = index.search(index.graphs[2], STORED / name)
+    expected = json.loads((STORED / "scores.json").read_text())[name]
+    assert dict(zip(hits.ids, hits.scores, strict=True)) == pytest.approx(expected, abs=1e-3)

@@ -56,7 +56,9 @@ class Reader(nn.Module):
             return
         # The range keeps a rare flag from becoming an outlier.
         spread = np.maximum(features.std(axis=0), np.ptp(features, axis=0) / 12)
-        varying = spread > 0
+        if self.is_wide:  # embeddings have dead dimensions, whose rounding noise must stay small
+            spread = np.maximum(spread, np.median(spread))
+        varying = spread > 1e-20
         self.centre.copy_(torch.from_numpy(features.mean(axis=0)))
         self.scale.copy_(
             torch.from_numpy(np.where(varying, spread, 1) * max(varying.sum(), 1) ** 0.5)

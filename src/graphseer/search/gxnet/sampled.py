@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from graphseer.errors import InputError
 from graphseer.graphs.ragged import offsets, owners
 from graphseer.search.encoding import Encoding
-from graphseer.search.gxnet.affinities import edge_affinities
 from graphseer.search.gxnet.comparison import LinkedNetwork, Reader
 from graphseer.search.gxnet.sums import sum_rows
+from graphseer.search.gxnet.triples import TripleNetwork, edge_rows, triple_rows
 from graphseer.search.gxnet.walks import (
     TRAINABLE,
     UNIFORM,
@@ -29,7 +28,7 @@ from graphseer.search.gxnet.walks import (
 )
 from graphseer.search.links import Linked, Types, refuse_large, split_by_cost
 from graphseer.search.network import by_query, require_choice
-from graphseer.search.parallel import for_slices, in_threads
+from graphseer.search.parallel import in_threads
 from graphseer.search.ranker import UNMATCHED, require_range
 from graphseer.training.optimizers import Recipe
 
@@ -40,90 +39,6 @@ MOST_CHOICES = 1 << 22  # weighed for one pair; φ also runs on each
 CHUNK_WORK = 1 << 20
 LEAST_BIAS = -70.0  # a logarithm; a walk must have somewhere to go
 LARGEST_SHIFT = 4.0  # of a logit by φ, which keeps importance weights finite
-
-
-class PairNetwork(nn.Module):
-    """g_node or g_edge: two layers, each with a ReLU, on every pair of types."""
-
-    def __init__(self, reader: Reader, width: int) -> None:
-        super().__init__()
-        self.first = nn.Linear(2 * reader.width + reader.signals, width)
-        self.second = nn.Linear(width, width)
-
-    def forward(self, reader: Reader, ours: Types, theirs: Types, learned: bool) -> Tensor:
-        """[T * T′, width]. The first layer is applied to each side apart, then added up."""
-        a, b = reader(ours), reader(theirs)
-        for_ours, for_theirs, for_both = self.first.weight.split(
-            [reader.width, reader.width, reader.signals], 1
-        )
-        hidden = (1 - reader.compare(a, b, learned)) @ for_both.T
-        hidden += (reader.dense(a) @ for_ours.T / 4 + self.first.bias)[:, None]
-        hidden += reader.dense(b) @ for_theirs.T / 4
-        return self.second(hidden.relu_().flatten(0, 1)).relu_()
-
-
-class TripleNetwork(nn.Module):
-    """w · ρ([z ‖ r ‖ z′]) for chosen product edges."""
-
-    def __init__(self, owner: LinkedNetwork, widths: list[int], learned: bool) -> None:
-        super().__init__()
-        node_width, link_width, width = widths
-        self.learned = learned
-        self.nodes = PairNetwork(owner.node_reader, node_width)
-        self.links = PairNetwork(owner.link_reader, link_width)
-        self.source = nn.Linear(node_width, width, bias=False)
-        self.link = nn.Linear(link_width, width)
-        self.target = nn.Linear(node_width, width, bias=False)
-        self.second, self.w = nn.Linear(width, width), nn.Linear(width, 1, bias=False)
-        for layer in self.modules():
-            if isinstance(layer, nn.Linear):
-                nn.init.xavier_uniform_(layer.weight)
-                if layer.bias is not None:
-                    nn.init.constant_(layer.bias, 0.1)
-
-    def first_layer(
-        self, owner: LinkedNetwork, query: Linked, graphs: Linked
-    ) -> tuple[Tensor, Tensor]:
-        """Rows that add up to ρ's first layer (see `_rows`), and z for all pairs of types."""
-        z = self.nodes(owner.node_reader, query.nodes, graphs.nodes, self.learned)
-        r = self.links(owner.link_reader, query.links, graphs.links, self.learned)
-        return torch.cat([self.source(z), self.link(r), self.target(z)]), z
-
-    def forward(self, parts: Tensor, rows: np.ndarray) -> Tensor:
-        """The logits [S, 1] of the edges with these rows [S, 3] of the first layer."""
-        hidden = sum_rows(parts, rows.ravel(), np.arange(0, rows.size + 1, 3))
-        return self.w(self.second(hidden.relu_()).relu_())
-
-    def affinities(
-        self, parts: Tensor, ours: np.ndarray, theirs: np.ndarray, keys: np.ndarray
-    ) -> Tensor:
-        """s [S, 1] of the edges with these keys, as the mean over their two directions."""
-        if torch.is_grad_enabled():
-            return (
-                self(parts, _pick(ours, theirs, keys).reshape(-1, 3))
-                .sigmoid()
-                .view(-1, 2, 1)
-                .mean(1)
-            )
-        pad = -parts.shape[1] % 4  # the kernel takes four columns at a time
-        table, weights, bias, w = (
-            (F.pad(x, (0, pad) * sides) if pad else x).detach().float().numpy()
-            for x, sides in (
-                (parts, 1),
-                (self.second.weight, 2),
-                (self.second.bias, 1),
-                (self.w.weight[0], 1),
-            )
-        )
-        out = np.empty(len(keys))
-        for_slices(
-            lambda some: edge_affinities(
-                keys[some], ours, theirs, table, (weights, bias, w), out[some]
-            ),
-            len(keys),
-            least=20_000,
-        )
-        return torch.from_numpy(out)[:, None].to(parts)
 
 
 class SampledGxNet(LinkedNetwork):
@@ -234,14 +149,14 @@ class SampledGxNet(LinkedNetwork):
         return graphs, draw_walks(query, graphs, self.walking, node_bias, link_bias, seeds)
 
     def _seeds(self, graphs: Linked) -> np.ndarray:
-        """int64 [G], from each graph's content: neither its id nor its place has any effect."""
-        types = graphs.nodes
-        known = np.minimum(types.codes, self.node_reader.sizes).sum(axis=1)
-        content = (known + types.features.view(np.int32).sum(axis=1))[graphs.node_type]
+        """int64 [G], from each graph's labels and degrees: not from its id or its place.
+
+        Features are left out, since the last bits of a word's vector vary with its batch.
+        """
+        known = np.minimum(graphs.nodes.codes, self.node_reader.sizes).sum(axis=1)
+        content = 1 + known[graphs.node_type] + 1009 * np.diff(graphs.link_ptr)
         place = np.arange(len(content)) - np.repeat(graphs.node_ptr[:-1], graphs.sizes)
-        mixed = (
-            (content + 1009 * np.diff(graphs.link_ptr) + 1) * (2 * place + 1) * 0x5851F42D4C957F2D
-        )
+        mixed = content * (2 * place + 1) * 0x5851F42D4C957F2D
         return np.add.reduceat(mixed ^ mixed >> 31, graphs.node_ptr[:-1])
 
     def score(self, query: Linked, graphs: Linked, walks: Walks) -> Tensor:
@@ -264,7 +179,7 @@ class SampledGxNet(LinkedNetwork):
     def subgraph_scores(self, query: Linked, graphs: Linked, walks: Walks) -> Tensor:
         """q [W]: the mean affinity over both directions of each induced edge; 0 without any."""
         parts, _ = self.theta.first_layer(self, query, graphs)
-        affinity = self.theta.affinities(parts, *_rows(query, graphs, walks), walks.edge_keys)
+        affinity = self.theta.affinities(parts, *triple_rows(query, graphs, walks), walks.edge_keys)
         counts = torch.from_numpy(np.maximum(np.diff(walks.edge_ptr), 1))
         return sum_rows(affinity, walks.edges, walks.edge_ptr)[:, 0] / counts
 
@@ -274,8 +189,8 @@ class SampledGxNet(LinkedNetwork):
         keys = walks.choice_keys
         is_step = keys < key_count
         parts, z = self.phi.first_layer(self, query, graphs)
-        ours, theirs = _rows(query, graphs, walks)
-        steps = self.phi(parts, _pick(ours[:, :3], theirs[:, :3], keys[is_step]))
+        ours, theirs = triple_rows(query, graphs, walks)
+        steps = self.phi(parts, edge_rows(ours[:, :3], theirs[:, :3], keys[is_step]))
         logits = torch.cat([steps, self.phi_start(z)])
         place = np.where(is_step, np.cumsum(is_step) - 1, len(steps) + keys - key_count)
         shifts = LARGEST_SHIFT * (logits / LARGEST_SHIFT).tanh()
@@ -309,25 +224,6 @@ class SampledGxNet(LinkedNetwork):
                 images.append(np.full(n, UNMATCHED))
                 images[-1][ours] = np.where(table[ours, theirs] > 0, theirs, UNMATCHED)
         return np.array(images)
-
-
-def _rows(query: Linked, graphs: Linked, walks: Walks) -> tuple[np.ndarray, np.ndarray]:
-    """For each side's triples, int32 [triples, 6]: summed, a product edge's rows of `first_layer`.
-
-    They are those of its source, link and target, and then the same for the opposite direction.
-    """
-    ours, theirs = (
-        np.column_stack([triples, triples[:, 2], side.reverse[triples[:, 1]], triples[:, 0]])
-        for triples, side in ((walks.our_triples, query), (walks.their_triples, graphs))
-    )
-    nodes, links = len(graphs.nodes), len(graphs.links)
-    starts = offsets([len(query.nodes) * nodes, len(query.links) * links])
-    return (ours * np.tile([nodes, links, nodes], 2) + np.tile(starts, 2)).astype(np.int32), theirs
-
-
-def _pick(ours: np.ndarray, theirs: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    our_triple, their_triple = np.divmod(keys, max(len(theirs), 1))
-    return ours.take(our_triple, axis=0) + theirs.take(their_triple, axis=0)
 
 
 def _difference(reader: Reader, ours: Types, theirs: Types, label_columns: int) -> Tensor:
