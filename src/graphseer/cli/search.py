@@ -65,7 +65,8 @@ def index(source: Path, output: Path, threads: int | None, **reading: Any) -> No
     refuse_overwriting(output, source)
     INDEX_FOLDER.check_destination(output)
     with _working(threads):
-        built = Index.build(read(source, skip=_left_out, threads=threads, **reading), output)
+        graphs = read(source, skip=_left_out, threads=threads, **reading)
+        built = Index.build(graphs, output, source.name)
     say(f"Indexed {len(built):,} graphs in {output}.")
 
 

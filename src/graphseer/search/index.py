@@ -33,12 +33,17 @@ KEPT_SCORERS = 4
 class Index:
     """Make one with `Index.build` or `Index.load`."""
 
-    def __init__(self, graphs: Graphs, name: str = "the index") -> None:
-        self.graphs, self.name = graphs, name
+    def __init__(self, graphs: Graphs, source: str = "the corpus") -> None:
+        self.graphs, self.source = graphs, source  # messages name the source
         self._scorers: dict[Any, tuple[Ranker, Scorer]] = {}
 
     @classmethod
-    def build(cls, graphs: Graphs | Iterable[str], path: Path | str | None = None) -> "Index":
+    def build(
+        cls,
+        graphs: Graphs | Iterable[str],
+        path: Path | str | None = None,
+        source: str = "the corpus",
+    ) -> "Index":
         """From what `graphseer.read` gives, or from SMILES. With `path`, it is saved there too."""
         if isinstance(graphs, str | Path):
             raise InputError(f"Index.build takes graphs, such as graphseer.read({str(graphs)!r}).")
@@ -47,7 +52,7 @@ class Index:
             raise InputError("An index needs at least one graph, and each graph a node.")
         _require_searchable(graphs)
         refuse_repeated_ids(list(graphs.ids), "Graph {}".format)
-        index = cls(graphs)
+        index = cls(graphs, source)
         if path is not None:
             index.save(path)
         return index
@@ -60,7 +65,7 @@ class Index:
             parts = list(map(load_graphs, folders))
             for part, segment in zip(parts, manifest["segments"], strict=True):
                 _check_lengths(part, segment["graphs"])
-            index = cls(_join(parts), str(path))
+            index = cls(_join(parts), manifest["segments"][0].get("source", str(path)))
             if manifest.get("morgan") == MORGAN:
                 words = [np.load(folder / FINGERPRINTS, mmap_mode="r") for folder in folders]
                 index._fingerprints = np.concatenate(words) if words[1:] else np.asarray(words[0])
@@ -70,7 +75,8 @@ class Index:
 
     def save(self, path: Path | str) -> None:
         segment = "segment-000001"
-        manifest: dict[str, Any] = {"segments": [{"name": segment, "graphs": len(self)}]}
+        entry = {"name": segment, "graphs": len(self), "source": self.source}
+        manifest: dict[str, Any] = {"segments": [entry]}
         with INDEX_FOLDER.writing(Path(path), manifest) as folder:
             save_graphs(self.graphs, folder / segment)
             if self.graphs.schema.kind == "molecule":
@@ -112,7 +118,7 @@ class Index:
             raise InputError(f"k must be at least 1, not {k}.")
         _require_searchable(queries)
         if (corpus := fit_edgeless(self.graphs, queries)) is not self.graphs:
-            return Index(corpus, self.name).search_all(
+            return Index(corpus, self.source).search_all(
                 queries, ranker, k, source=source, **settings
             )
         queries = fit_queries(queries, self.graphs, source)
@@ -127,7 +133,7 @@ class Index:
         key = id(chosen) if isinstance(chosen, Ranker) else chosen, version, repr(settings)
         if key not in self._scorers:
             ranker = get_ranker(chosen, **settings)
-            ranker.check(self.graphs, self.name)
+            ranker.check(self.graphs, self.source)
             stored = isinstance(ranker, Similar) and self.graphs.schema.kind == "molecule"
             scorer = Tanimoto(self._fingerprints) if stored else ranker.bind(self.graphs)
             recent = list(self._scorers.items())[1 - KEPT_SCORERS :]

@@ -12,7 +12,8 @@ from graphseer.formats.trec import write_qrels
 from graphseer.graphs.build import EdgeList, from_edge_lists
 from graphseer.search.judged import Judged
 from graphseer.search.trained import TrainedRanker
-from graphseer.search.training import fit_ranker
+from graphseer.search.training import fit_ranker, try_word_vectors
+from graphseer.text import trees
 from graphseer.training.optimizers import Recipe
 from tests.search.matching.test_search_commands import run
 
@@ -155,7 +156,38 @@ def test_features_that_do_not_fit_are_named_with_their_line(files, judged, tmp_p
     assert "odd.jsonl, line 2: each node has 2 float" in run(
         *search, tmp_path / "index", fails=True
     )
-    assert "trained with 0 features per node" in run(*search, tmp_path / "odd", fails=True)
+    assert "0 features per node, but odd.jsonl, line 2 has 2" in run(
+        *search, tmp_path / "odd", fails=True
+    )
+
+
+def test_a_ranker_adds_the_word_vectors_it_was_trained_with(monkeypatch):
+    def add_word_vectors(graphs, model="letters"):
+        words = "\t".join(graphs.columns[trees.WORDS]).split("\t")
+        features = np.array([[ord(word[0]), len(word)] for word in words], np.float32)
+        schema = replace(graphs.schema, settings={"vectors": model})
+        return replace(graphs, schema=schema, node_features=features)
+
+    monkeypatch.setattr("graphseer.text.vectors.add_word_vectors", add_word_vectors)
+    plain = trees.from_sentences(
+        trees.Sentence(
+            [trees.Word(a, a, "X", 2, "dep"), trees.Word(b, b, "X", 0, "root")], None, {}
+        )
+        for a, b in [("cats", "purr"), ("dogs", "bark"), ("owls", "hoot")]
+    )
+    judged = Judged.of(plain, plain, {name: {name: 1} for name in plain.ids})
+    assert try_word_vectors(judged, time.monotonic() + 5, print) is judged
+    judged = try_word_vectors(judged, None, print)
+    ranker = fit_ranker(*judged.split(), recipe=replace(BRIEF, steps=3))
+
+    results = [
+        gs.Index.build(corpus).search(queries[1], ranker).scores.tolist()
+        for corpus in (plain, judged.corpus)
+        for queries in (plain, judged.queries)
+    ]
+
+    assert ranker.network.encoding.nodes.feature_width == 2
+    assert results[1:] == results[:-1]
 
 
 def test_a_damaged_ranker_is_reported(judged, tmp_path):
