@@ -81,6 +81,13 @@ SPELLING_DEPENDENT = frozenset(
 )
 
 
+def installed_rdkit() -> str | None:
+    """RDKit's version, to record beside features; None where it is not installed."""
+    from importlib import metadata
+
+    return next((found.version for found in metadata.distributions(name="rdkit")), None)
+
+
 @dataclass(frozen=True)
 class Featurisation:
     """What to compute for each molecule. Without `canonical`, atoms keep the SMILES' order."""

@@ -9,7 +9,8 @@ SEED = 2021
 MAX_ATTEMPTS = 10
 MAX_EMBEDDED_ATOMS = 150  # the cost of embedding grows with the cube of the size
 _CONFORMERS = {"fast": 1, "paper": 10}
-_MMFF_STEPS = {"fast": 30, "paper": 200}
+# Steps, and the distance in Å beyond which unbonded atoms are ignored. `paper` has the defaults.
+_MMFF = {"fast": (30, 5.0), "paper": (200, 100.0)}
 _FALLBACKS = (
     "",
     "conformer embedded from random coordinates",
@@ -31,7 +32,7 @@ def coordinates(mol: Chem.Mol, mode: str) -> tuple[np.ndarray, str]:
         for level, fallback in enumerate(_FALLBACKS):
             try:
                 if (embedded := _embed(mol, mode, level)) is not None:
-                    best, note = _relax(embedded, _MMFF_STEPS[mode])
+                    best, note = _relax(embedded, *_MMFF[mode])
                     positions = embedded.GetConformer(best).GetPositions()[:n]
                     return positions, "; ".join(filter(None, (fallback, note)))
             except (ValueError, RuntimeError):  # RDKit raises on a few exotic structures
@@ -45,6 +46,8 @@ def _embed(mol: Chem.Mol, mode: str, level: int) -> Chem.Mol | None:
     settings.randomSeed = SEED
     settings.maxIterations = MAX_ATTEMPTS
     settings.useRandomCoords = level >= 1
+    # Matching the macrocycle patterns takes a fifth of the time, even where none can match.
+    settings.useMacrocycleTorsions = any(len(ring) > 8 for ring in mol.GetRingInfo().AtomRings())
     copy = Chem.Mol(mol)
     if level >= 2:
         Chem.RemoveStereochemistry(copy)
@@ -56,10 +59,12 @@ def _embed(mol: Chem.Mol, mode: str, level: int) -> Chem.Mol | None:
     return copy if mode == "paper" else Chem.AddHs(copy, addCoords=True)
 
 
-def _relax(mol: Chem.Mol, steps: int) -> tuple[int, str]:
+def _relax(mol: Chem.Mol, steps: int, reach: float) -> tuple[int, str]:
     """Minimise every conformer; the id of the lowest in energy, and a note."""
     ids = [conformer.GetId() for conformer in mol.GetConformers()]
-    outcomes = rdForceFieldHelpers.MMFFOptimizeMoleculeConfs(mol, maxIters=steps)
+    outcomes = rdForceFieldHelpers.MMFFOptimizeMoleculeConfs(
+        mol, maxIters=steps, nonBondedThresh=reach
+    )
     if outcomes[0][0] == -1:
         return ids[0], "conformer not optimised: MMFF has no parameters for it"
     return ids[int(np.nanargmin([energy for _, energy in outcomes]))], ""

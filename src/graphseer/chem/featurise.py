@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from rdkit import Chem, rdBase
+from rdkit import Chem
 
 from graphseer.chem.columns import SPELLING_DEPENDENT, Featurisation
 from graphseer.chem.features import Molecules
@@ -11,8 +11,6 @@ from graphseer.chem.parsing import canonical, parse_smiles
 from graphseer.errors import InputError
 from graphseer.graphs import Graphs, Strings
 from graphseer.graphs.canonical import in_canonical_order
-
-RDKIT_VERSION: str = rdBase.rdkitVersion
 
 # The order is the same for every featurisation, so that any subset of columns agrees with it.
 _ATOM_KEY = ("element", "charge", "hydrogens", "radicals", "aromatic", "chiral_centre")

@@ -99,3 +99,10 @@ def smiles_to_molfile(smiles: str, title: str) -> str:
     mol.SetProp("_Name", " ".join(title.splitlines()))
     with rdBase.BlockLogs():
         return Chem.MolToMolBlock(mol)
+
+
+def as_smiles(molecule: object) -> str:
+    """Text as it is, and an RDKit molecule as its SMILES. Anything else, such as NaN, is empty."""
+    if isinstance(molecule, Chem.Mol):
+        return Chem.MolToSmiles(molecule)
+    return molecule if isinstance(molecule, str) else ""

@@ -11,6 +11,9 @@ def choose_device(name: str = "auto") -> torch.device:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise InputError("PyTorch finds no CUDA device here. Use the device 'cpu' or 'auto'.")
+    # Having once freed a block this large, glibc keeps smaller ones for reuse. Otherwise it
+    # returns each layer's tensors to the system and faults them in again, at a tenth of the time.
+    torch.empty(31 << 20, dtype=torch.uint8)
     return torch.device(name)
 
 

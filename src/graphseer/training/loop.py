@@ -21,8 +21,11 @@ class Task(Protocol):
     def epoch(self, rng: np.random.Generator) -> Sequence[Any]:
         """One pass over the training data, as batches."""
 
-    def loss(self, batch: Any, progress: float) -> Tensor:
-        """The loss of a batch, when the share `progress` of the run is done."""
+    def loss(self, batch: Any, progress: float) -> Tensor | Iterator[Tensor]:
+        """The loss of a batch, when the share `progress` of the run is done.
+
+        A batch too large for memory may yield its loss in parts, whose gradients add up.
+        """
 
     def validate(self) -> float:
         """The error on held-out data; lower is better. Runs in eval mode, without gradients."""
@@ -84,15 +87,13 @@ def fit(
         start, end = pace.progress, pace.after_next_step()
         for group, peak in peaks:
             group["lr"] = peak * recipe.rate_factor(start, end)
-        loss = task.loss(batch, start)
-        loss.backward()
+        losses.append(_backward(task.loss(batch, start)))
         if recipe.clip_norm:
             nn.utils.clip_grad_norm_(parameters, recipe.clip_norm, foreach=True)
         for optimizer in optimizers:
             optimizer.step()
         for parameter in parameters:
             parameter.grad = None
-        losses.append(loss.detach())
         pace.finish_step(end)
 
         if int(end * recipe.validations) > int(start * recipe.validations):
@@ -115,6 +116,14 @@ def fit(
     network.load_state_dict(best_weights)
     network.eval()
     return history
+
+
+def _backward(loss: Tensor | Iterator[Tensor]) -> Tensor:
+    parts = []
+    for part in [loss] if isinstance(loss, Tensor) else loss:
+        part.backward()
+        parts.append(part.detach())
+    return torch.stack(parts).sum()
 
 
 class _Pace:

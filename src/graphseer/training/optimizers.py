@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 from graphseer.training.devices import compute_dtype
 
+NEWTON_SCHULZ_STEPS = 4  # the usual fifth gains nothing at these widths
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -88,7 +90,7 @@ def _orthogonalise(stack: Tensor) -> Tensor:
         return _orthogonalise(stack.mT).mT
     norms = torch.linalg.vector_norm(stack, dim=(1, 2), keepdim=True).clamp_min(1e-7)
     x = (stack / norms).to(compute_dtype(stack.device)).contiguous()
-    for _ in range(5):
+    for _ in range(NEWTON_SCHULZ_STEPS):
         gram = x @ x.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
         x = torch.baddbmm(x, polynomial, x, beta=3.4445)

@@ -1,0 +1,48 @@
+"""What the networks share."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from graphseer.chem.columns import ATOM_COLUMNS, BOND_COLUMNS, Featurisation
+from graphseer.graphs import Graphs
+
+
+class Network(nn.Module):
+    """`represent` gives each molecule a vector, from which two heads read.
+
+    `head` predicts each target. `spread` predicts the logarithm of that prediction's error, to
+    which intervals are proportional; it sends no gradient back.
+    """
+
+    head: nn.Module
+    progress = 0.0  # the share of training that is done, for schedules
+    extra_rows = 0  # rows that each molecule takes in a batch, besides its atoms
+
+    def __init__(self, config: Any, featurisation: Featurisation, n_targets: int, width: int):
+        super().__init__()
+        self.config = config
+        self.atom_sizes = [ATOM_COLUMNS[name] for name in featurisation.atom_columns]
+        self.bond_sizes = [BOND_COLUMNS[name] for name in featurisation.bond_columns]
+        self.spread = nn.Linear(width, n_targets)
+        nn.init.zeros_(self.spread.weight)
+
+    def represent(self, graphs: Graphs, dtype: torch.dtype) -> Tensor:
+        """[G, width]. Products over atoms are taken in `dtype`."""
+        raise NotImplementedError
+
+    def forward(self, graphs: Graphs, dtype: torch.dtype = torch.float32) -> tuple[Tensor, Tensor]:
+        molecules = self.represent(graphs, dtype)
+        # Scaled to unit length, so that one learning rate suits any width.
+        direction = nn.functional.normalize(molecules.detach())
+        return self.head(molecules), self.spread(direction)
+
+
+def distinct_rows(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of at most eight uint8 columns, and which of them each row is."""
+    padded = np.zeros((len(codes), 8), np.uint8)
+    padded[:, : codes.shape[1]] = codes
+    keys, which = np.unique(padded.view(np.uint64).ravel(), return_inverse=True)
+    return keys.view(np.uint8).reshape(-1, 8)[:, : codes.shape[1]], which

@@ -1,0 +1,5 @@
+"""Differentiable operations on packed batches.
+
+Each runs a fused numba kernel on a CPU when its width is a multiple of the SIMD lanes, and
+ordinary torch operations otherwise, as on a GPU.
+"""

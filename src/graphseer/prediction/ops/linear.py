@@ -1,0 +1,63 @@
+"""A linear layer that follows its input's precision and uses the CPU's fastest product."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# In fp32, torch's default (MKL) runs at under half of oneDNN's speed on AMD processors.
+_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+_ACTIVATIONS: dict[str, Callable] = {
+    "none": lambda x: x,
+    "relu": torch.relu_,
+    "gelu": functional.gelu,
+}
+
+
+def _product(
+    x: Tensor, weight: Tensor, bias: Tensor | None = None, activation: str = "none"
+) -> Tensor:
+    """x @ weight.T + bias, by the operator that torch.compile emits for oneDNN."""
+    approximation = "none" if activation == "gelu" else ""
+    return torch.ops.mkldnn._linear_pointwise.default(
+        x, weight, bias, activation, [], approximation
+    )
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return _product(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, weight = ctx.saved_tensors
+        grad = grad.contiguous()
+        grad_bias = grad.sum(0) if ctx.needs_input_grad[2] else None
+        return _product(grad, weight.T), _product(grad.T, x.T), grad_bias
+
+
+class Linear(nn.Linear):
+    """Weights stay in fp32; the product is taken in the input's dtype.
+
+    `activation` is "none", "relu" or "gelu". When predicting, oneDNN applies it within the product.
+    """
+
+    def __init__(self, inputs: int, outputs: int, bias: bool = True, activation: str = "none"):
+        super().__init__(inputs, outputs, bias)
+        self.activation = activation
+
+    def forward(self, input: Tensor) -> Tensor:
+        onednn = _ONEDNN and input.is_cpu and len(input) > 0 and input.dtype != torch.float64
+        weight = self.weight.to(input.dtype)
+        bias = None if self.bias is None else self.bias.to(input.dtype)
+        if onednn and not torch.is_grad_enabled():
+            return _product(input, weight, bias, self.activation)
+        # In bf16, torch already calls oneDNN.
+        linear = (
+            _OneDnnLinear.apply if onednn and input.dtype == torch.float32 else functional.linear
+        )
+        return _ACTIVATIONS[self.activation](linear(input, weight, bias))
