@@ -7,6 +7,12 @@ __version__ = "0.1.0"
 
 # Public names load on first use, so that `graphseer --help` imports nothing heavy.
 _HOMES = {
+    "ExpCRegressor": "prediction.estimators",
+    "GraphormerRegressor": "prediction.estimators",
+    "Model": "prediction.model",
+    "Predictions": "prediction.predictions",
+    "featurize": "prediction.inputs",
+    "predict": "prediction.api",
     "Graphs": "graphs",
     "Index": "search.index",
     "InputError": "errors",

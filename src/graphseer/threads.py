@@ -19,6 +19,11 @@ def count(threads: int | None) -> int:
     return cpu_count() if threads is None or threads < 1 else threads
 
 
+def workers(threads: int | None) -> int:
+    """The worker processes for a job that they do alone; one would be no quicker than none."""
+    return budget if (budget := count(threads)) > 1 else 0
+
+
 @contextmanager
 def limit(threads: int | None) -> Iterator[int]:
     """Hold numba, BLAS and, if it is already imported, torch to the budget."""
@@ -38,9 +43,9 @@ def limit(threads: int | None) -> Iterator[int]:
 
 
 def map_in_processes(
-    function: Callable[[Item], Result], items: Iterable[Item], workers: int
+    function: Callable[[Item], Result], items: Iterable[Item], workers: int, ahead: int = 0
 ) -> Iterator[Result]:
-    """Map in order, reading only a few items ahead. With no workers, in this process.
+    """Map in order, reading only a few items, plus `ahead`, early. With no workers, in this process.
 
     loky, unlike multiprocessing, needs no `__main__` guard in the user's script and never
     forks a process that has OpenMP threads.
@@ -56,7 +61,7 @@ def map_in_processes(
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * workers + 2:
+            if len(pending) > 2 * workers + 2 + ahead:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from graphseer import __version__
-from graphseer.cli import search, study, task
+from graphseer.cli import evaluate, predict, search, study, task, train
 from graphseer.errors import InputError
 
 
@@ -27,6 +27,10 @@ def main() -> None:
     """Predict molecular properties and search collections of graphs."""
 
 
+main.add_command(predict.predict)
+main.add_command(train.train)
+main.add_command(predict.featurize)
+main.add_command(evaluate.evaluate)
 main.add_command(search.index)
 main.add_command(search.search)
 main.add_command(search.train_ranker)

@@ -38,3 +38,21 @@ device = click.option(
     default="auto",
     help="auto takes a GPU if there is one.",
 )
+precision = click.option(
+    "--precision",
+    type=click.Choice(["auto", "fp32", "bf16"]),
+    default="auto",
+    help="auto takes bf16 where the hardware has it.",
+)
+model = click.option(
+    "--model",
+    "folder",
+    type=PATH,
+    metavar="DIR",
+    help="A model folder.  [default: the bundled HOMO-LUMO gap model]",
+)
+smiles_column = click.option(
+    "--smiles-column", metavar="NAME", help="The column of SMILES.  [default: found by itself]"
+)
+CONFORMERS = click.Choice(["none", "fast", "paper"])
+MOLECULES_HELP = "A table, .smi or SDF file of molecules, or a featurised folder."

@@ -1,5 +1,6 @@
 """Progress and summaries, on standard error."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -43,7 +44,7 @@ def counting(title: str, unit: str = "rows") -> Iterator[Callable[[int], None]]:
 @contextmanager
 def training_bar() -> Iterator["Reporter"]:
     """A bar for `training.loop.fit`. Off a terminal, a line for each tenth of the run."""
-    on_terminal = click.get_text_stream("stderr").isatty()
+    on_terminal = sys.stderr.isatty()
     tenths = 0
 
     def report(progress: float, best: "Checkpoint | None") -> None:

@@ -71,6 +71,7 @@ class _Layout(NamedTuple):
     header: int | None  # positions in the sample
     body: int
     key: int
+    is_table: bool = False  # the key was found among several columns
 
 
 def as_text(value: Any) -> str:
@@ -107,15 +108,29 @@ def _delimited(name: str, text: Iterator[str], key: Key | None) -> Table:
     separators: Sequence[str] = SEPARATORS
     if head and (hint := _EXCEL_HINT.match(head[0])):
         separators, head[0] = [hint[1]], "\n"
-    layouts = {s: _layout(list(_split(name, head, s, whole=False)), key) for s in separators}
+    padded = {s: _is_padded(head, s) for s in separators}
+    layouts = {
+        s: _layout(list(_split(name, head, s, padded[s], whole=False)), key) for s in separators
+    }
+    # Names and titles hold spaces, so a space separates only where nothing else does.
     separator = max(separators, key=lambda s: layouts[s].evidence)
-    rows = _split(name, chain(head, text), separator, whole=True)
+    if separator == " ":
+        separator = next((s for s in separators if layouts[s].is_table), " ")
+    rows = _split(name, chain(head, text), separator, padded[separator], whole=True)
     table = _assemble(name, rows, layouts[separator], key, spaced=separator == " ")
     table.decimal_comma = True if separator == ";" else None
     return table
 
 
-def _split(name: str, lines: Iterable[str], separator: str, *, whole: bool) -> Iterator[Row]:
+def _is_padded(lines: list[str], separator: str) -> bool:
+    """Whether the file is typed as `a, b, c`. In any other, a cell's spaces are its own."""
+    text = "".join(lines)
+    return text.count(f"{separator} ") > 0.8 * text.count(separator)
+
+
+def _split(
+    name: str, lines: Iterable[str], separator: str, padded: bool, *, whole: bool
+) -> Iterator[Row]:
     """The rows that are not blank. An unclosed quote is an error: it would swallow rows."""
     if separator == " ":
         yield from (Row(n, cells) for n, line in enumerate(lines, 1) if (cells := line.split()))
@@ -127,7 +142,7 @@ def _split(name: str, lines: Iterable[str], separator: str, *, whole: bool) -> I
         yield from lines
         ended = True
 
-    reader, line = csv.reader(watched(), delimiter=separator, skipinitialspace=True), 1
+    reader, line = csv.reader(watched(), delimiter=separator, skipinitialspace=padded), 1
     try:
         for cells in reader:
             if ended and whole:
@@ -157,15 +172,17 @@ def _layout(sample: list[Row], key: Key | None) -> _Layout:
         for column, cell in enumerate(row)
         if (rank := key.name_rank(cell))
     ]
-    # A sure name needs no proof, which spares reading values; a vague one needs a value below it.
+    # A sure name needs no proof, which spares reading values; a vague one needs values, all below it.
     for rank, _, top, column in sorted(named, reverse=True):
         top, column = -top, -column
         below = cells[top + 1 :]
-        if rank > 1 or any(holds_value(row, column) for row in below):
-            if rank == 1 and any(holds_value(row, column) for row in cells[:top]):
-                continue
+        follows = (
+            [holds_value(row, column) for row in cells] if rank == 1 else [False] * top + [True]
+        )
+        if any(follows) and not any(follows[:top]):
             fitting = sum(len(row) == len(cells[top]) for row in below)
-            return _Layout((2, rank, fitting), top, top + 1, column)
+            evidence = (2, fitting > 0, rank, sum(follows), fitting)
+            return _Layout(evidence, top, top + 1, column, fitting > 0 and len(cells[top]) > 1)
 
     hits = Counter(c for row in cells for c in range(len(row)) if holds_value(row, c))
     if not hits:
@@ -175,7 +192,8 @@ def _layout(sample: list[Row], key: Key | None) -> _Layout:
     column = max(hits, key=lambda c: (variety[c], hits[c], -c))
     first = next(i for i, row in enumerate(cells) if holds_value(row, column))
     header = _unnamed_header(cells, first, column)
-    return _Layout((1, hits[column]), header, 0 if header is None else header + 1, column)
+    body = 0 if header is None else header + 1
+    return _Layout((1, hits[column]), header, body, column, len(cells[first]) > 1)
 
 
 def _unnamed_header(cells: list[list[str]], first: int, column: int) -> int | None:

@@ -1,0 +1,91 @@
+"""`graphseer evaluate`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from graphseer.cli import options
+from graphseer.cli.train import load_dataset
+from graphseer.errors import InputError
+
+
+@click.command()
+@click.option("-i", "--input", "source", type=options.PATH, help="Molecules with measured values.")
+@options.model
+@click.option(
+    "--target",
+    metavar="COLUMN",
+    help="The measured column, if the model has one target and the table names it otherwise.",
+)
+@click.option("--run", type=options.PATH, help="A TREC run, as `search -o run.trec` writes it.")
+@click.option("--qrels", type=options.PATH, help="Relevance judgements in TREC format.")
+@click.option(
+    "-k", type=click.IntRange(1), default=10, show_default=True, help="The run's cut-off."
+)
+@click.option("-o", "--output", type=options.PATH, help="A table.  [default: standard output]")
+@options.smiles_column
+@options.threads
+@options.device
+@options.precision
+def evaluate(
+    source: Path | None,
+    folder: Path | None,
+    run: Path | None,
+    qrels: Path | None,
+    k: int,
+    output: Path | None,
+    **settings: Any,
+) -> None:
+    """Score a model on a labelled table, or a search run against qrels."""
+    if bool(source) == bool(run) or bool(run) != bool(qrels):
+        raise click.UsageError("Give either -i FILE, or --run FILE and --qrels FILE.")
+    from graphseer.formats.atomic import refuse_overwriting
+    from graphseer.formats.writers import open_writer
+
+    refuse_overwriting(output, source, folder, run, qrels)
+    records: list[dict[str, Any]] = []
+    if run and qrels:
+        from graphseer.search.evaluation import evaluate_run
+
+        records = [evaluate_run(run, qrels, k)]
+    elif source:
+        records = _score_model(source, folder, **settings)
+    columns = list({name: None for record in records for name in record})
+    with open_writer(output, columns) as writer:
+        writer.write([[record.get(name) for name in columns] for record in records])
+
+
+def _score_model(
+    source: Path,
+    folder: Path | None,
+    target: str | None,
+    smiles_column: str | None,
+    threads: int | None,
+    device: str,
+    precision: str,
+) -> list[dict[str, Any]]:
+    from dataclasses import replace
+
+    from graphseer import threads as budget
+    from graphseer.formats.featurised import open_source
+    from graphseer.prediction.model import Model
+    from graphseer.prediction.scoring import score
+
+    model = Model.load(folder, device, precision)
+    names = [t.name for t in model.targets]
+    if target and target not in names and len(names) > 1:
+        raise InputError(f"The model has no target {target!r}. It predicts: {', '.join(names)}.")
+    if target in names:
+        names = [target]
+    elif not target:
+        with open_source(source, model.featurisation, 0, smiles_column) as opened:
+            present = {column.casefold() for column in opened.table.columns}
+        names = [name for name in names if name.casefold() in present] or names
+    data = load_dataset(
+        source, [target] if target else names, model.featurisation, threads, smiles_column
+    )
+    data = replace(data, labels=replace(data.labels, names=names))
+    with budget.limit(threads):
+        scores = score(model.predict(data.graphs), data.labels)
+    return [{"target": name, **metrics} for name, metrics in scores.items()]

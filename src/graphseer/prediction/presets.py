@@ -1,0 +1,102 @@
+"""The named settings of each architecture."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+from graphseer.chem import columns
+from graphseer.chem.columns import Featurisation
+from graphseer.errors import InputError
+from graphseer.prediction.networks.expc import ExpCConfig
+from graphseer.prediction.networks.graphormer import GraphormerConfig
+from graphseer.prediction.networks.residual_expc import ResidualExpCConfig
+from graphseer.training.optimizers import Recipe
+
+
+@dataclass(frozen=True)
+class Preset:
+    """Without a batch size, or a length in the recipe, they follow from the size of the data."""
+
+    config: Any
+    featurisation: Featurisation
+    recipe: Recipe
+    batch_size: int | None = None
+    members: int = 1
+
+    def plan(self, n_train: int, n_valid: int, epochs: int | None) -> tuple[int, Recipe]:
+        """The batch size and the recipe for this many molecules."""
+        batch_size = self.batch_size or min(256, max(16, round(1.28 * n_train**0.5)))
+        recipe = self.recipe
+        if epochs or not (recipe.epochs or recipe.steps):
+            epochs = epochs or min(80, max(20, round(40 * (10_000 / n_train) ** 0.2)))
+            recipe = replace(recipe, epochs=epochs, steps=None)
+        seen = recipe.epochs * n_train if recipe.epochs else math.inf
+        # Validating may cost about a fiftieth of the run; it is three times as quick as training.
+        validations = max(2, int(min(recipe.validations, 0.06 * seen / n_valid)))
+        return batch_size, replace(recipe, validations=validations)
+
+
+# None of these follows the spelling, which spares parsing each molecule a second time.
+_LAPTOP_ATOMS = (
+    *("element", "degree", "charge", "hydrogens", "radicals", "hybridisation", "aromatic"),
+    *("in_ring", "chiral_centre", *columns.TOPOLOGY_ATOMS),
+)
+_LAPTOP_BONDS = (*columns.OGB_BONDS, *columns.TOPOLOGY_BONDS)
+
+PRESETS = {
+    ("expc", "default"): Preset(
+        ResidualExpCConfig(),
+        Featurisation(_LAPTOP_ATOMS, _LAPTOP_BONDS),
+        Recipe(learning_rate=0.01, muon_rate=0.015, weight_decay=0.05, validations=20),
+        members=2,
+    ),
+    ("expc", "paper"): Preset(
+        ExpCConfig(),
+        Featurisation(tuple(columns.OGB_ATOMS), tuple(columns.OGB_BONDS)),
+        Recipe(
+            epochs=100,
+            learning_rate=1e-4,
+            warmup=0,
+            decay_stages=5,
+            decay_factor=0.75,
+            validations=100,
+        ),
+        batch_size=256,
+    ),
+    ("graphormer", "default"): Preset(
+        GraphormerConfig(
+            n_layers=6,
+            width=128,
+            inner_width=128,
+            heads=16,
+            dropout=0,
+            n_kernels=64,
+            narrow_kernels=True,
+        ),
+        Featurisation(_LAPTOP_ATOMS, _LAPTOP_BONDS, "fast"),
+        Recipe(learning_rate=0.01, muon_rate=0.01, weight_decay=0.05, validations=20),
+    ),
+    ("graphormer", "paper"): Preset(
+        GraphormerConfig(),
+        Featurisation(tuple(columns.REPORT_ATOMS), tuple(columns.REPORT_BONDS), "paper"),
+        Recipe(
+            steps=1_500_000,
+            learning_rate=2e-4,
+            clip_norm=5.0,
+            warmup=10_000 / 1_500_000,
+            validations=100,
+        ),
+        batch_size=1024,
+    ),
+}
+
+
+def get_preset(arch: str, name: str = "default", conformers: str | None = None) -> Preset:
+    """`conformers` overrides Graphormer's mode; ExpC* reads no coordinates in any."""
+    if (arch, name) not in PRESETS:
+        known = ", ".join(preset for owner, preset in PRESETS if owner == arch)
+        raise InputError(f"{arch} has no preset {name!r}. It has: {known}.")
+    preset = PRESETS[arch, name]
+    if conformers and preset.featurisation.conformers != "none":
+        return replace(preset, featurisation=replace(preset.featurisation, conformers=conformers))
+    return preset

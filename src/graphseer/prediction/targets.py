@@ -1,0 +1,117 @@
+"""What a model predicts, and the measured values that it learns from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from graphseer.errors import InputError
+from graphseer.formats.numbers import Measurements, read_measurements
+from graphseer.formats.tables import Row, Table, as_text
+
+_ID_NAME = re.compile(
+    r"(.*[\W_])?(id|ids|idx|index|key|cid|sid|cas|barcode)|id[\W_].*|(mol|compound|cmpd|chembl)id"
+    r"|#|no\.?|nr\.?|num|number|row|entry|serial|name|split|fold|unnamed: \d+"
+    r"|(compound|molecule|mol|cmpd|reg|registry|serial|row|batch|lot)([\W_](no|nr|num|number)\.?)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """The network's output is `(value - mean) / scale`, or the log-odds of a yes/no target."""
+
+    name: str
+    yes_no: bool = False
+    mean: float = 0.0
+    scale: float = 1.0
+
+    @classmethod
+    def describing(cls, name: str, values: np.ndarray, yes_no: bool) -> "Target":
+        if np.isnan(values).all():
+            raise InputError(f"The target {name!r} has no values to train on.")
+        if yes_no:
+            return cls(name, yes_no=True)
+        return cls(name, False, float(np.nanmean(values)), float(np.nanstd(values)) or 1.0)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Values [rows, targets], NaN where missing, and bounds: 1 for ">5", -1 for "<5", else 0."""
+
+    names: list[str]
+    values: np.ndarray
+    bounds: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Labels":
+        return Labels(self.names, self.values[rows], self.bounds[rows])
+
+    def yes_no(self) -> list[bool]:
+        """For each target, whether it holds only zeros and ones."""
+        plain = np.isnan(self.values) | (np.isin(self.values, (0, 1)) & (self.bounds == 0))
+        return plain.all(axis=0).tolist()
+
+    def errors(self, predicted: np.ndarray) -> np.ndarray:
+        """Predicted less measured; zero where a prediction lies on the right side of a bound."""
+        errors = predicted - self.values
+        return np.where(errors * self.bounds > 0, 0, errors)
+
+
+def read_labels(
+    table: Table, rows: Sequence[Row], names: Sequence[str]
+) -> tuple[Labels, list[tuple[int, str]]]:
+    """The named columns, or else every numeric one that is not an id; and the unreadable cells."""
+
+    def column(position: int) -> Measurements:
+        cells = [None if row.problem else row.values[position] for row in rows]
+        return read_measurements(cells, table.decimal_comma)
+
+    if names:
+        chosen = {p: column(p) for p in (table.position(name, "--target") for name in names)}
+    else:
+        others = (p for p in range(len(table.columns)) if p != table.structure)
+        chosen = {p: c for p in others if _is_target(table.columns[p], c := column(p))}
+    if not chosen:
+        raise InputError(
+            f"{table.name} has no numeric column to learn. Its columns are: "
+            f"{', '.join(table.columns)}. Name one with --target."
+        )
+    unreadable = []
+    for position, found in chosen.items():
+        name = table.columns[position]
+        if found.ambiguous:
+            row = rows[found.ambiguous[0]]
+            raise InputError(
+                f"{table.name}, line {row.line}: {row.values[position]!r} in {name!r} could have a "
+                "decimal mark or a thousands separator. Save the column without thousands "
+                "separators and with decimal points."
+            )
+        if np.isnan(found.values).all():
+            raise InputError(f"The column {name!r} of {table.name} holds no numbers.")
+        unreadable += [
+            (
+                rows[i].line,
+                f"{as_text(rows[i].values[position])[:40]!r} in {name!r} is not a number",
+            )
+            for i in found.unreadable
+        ]
+    labels = Labels(
+        [table.columns[position] for position in chosen],
+        np.stack([found.values for found in chosen.values()], axis=1),
+        np.stack([found.bounds for found in chosen.values()], axis=1),
+    )
+    return labels, unreadable
+
+
+def _is_target(name: str, column: Measurements) -> bool:
+    values = column.values[~np.isnan(column.values)]
+    if len(values) + len(column.ambiguous) <= len(column.unreadable) or _ID_NAME.fullmatch(name):
+        return False
+    if column.ambiguous:
+        return True
+    counts_rows = len(values) > 2 and values[0] % 1 == 0 and (np.diff(values) == 1).all()
+    # Titles and unnamed columns that hold only distinct whole numbers are registry numbers.
+    unnamed = re.fullmatch(r"title|column_\d+", name)
+    numbers_rows = unnamed and (values % 1 == 0).all() and len(set(values)) == len(values)
+    return values.min() < values.max() and not counts_rows and not numbers_rows
