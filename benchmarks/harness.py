@@ -27,6 +27,14 @@ def parser(description):
     return options
 
 
+def threaded_parser(description):
+    options = parser(description)
+    options.add_argument(
+        "--threads", type=int, nargs="+", default=sorted({len(CORES), 1}, reverse=True)
+    )
+    return options
+
+
 def peer_bin(name):
     """The bin folder of a peer's own environment, which is created on first use."""
     home = ROOT / ".peers" / name
