@@ -58,7 +58,7 @@ def first_target_only(model):
 
 
 def train(data):
-    # QM9 has another basis set, so its gaps are a second target. All of its smallest molecules are taken.
+    # QM9 has another basis set, so its gaps are a second target. Its smallest molecules go first.
     qm9 = unseen(
         load(data, "qm9", "train"), [gaps(data, split, TARGETS) for split in ("valid", "test")]
     )

@@ -54,9 +54,8 @@ def main(data, thread_counts):
             rate = len(smiles) / (time.perf_counter() - start)
             lengths[method] = np.concatenate([found for found, _ in results])
             harness.print_row(method.__name__, count, f"{rate:.0f}", sum(n for _, n in results))
-    print(
-        f"\nMean bond length difference: {np.nanmean(np.abs(lengths[fast] - lengths[standard])):.4f} Å"
-    )
+    difference = np.nanmean(np.abs(lengths[fast] - lengths[standard]))
+    print(f"\nMean bond length difference: {difference:.4f} Å")
 
 
 if __name__ == "__main__":

@@ -45,7 +45,7 @@ def limit(threads: int | None) -> Iterator[int]:
 def map_in_processes(
     function: Callable[[Item], Result], items: Iterable[Item], workers: int, ahead: int = 0
 ) -> Iterator[Result]:
-    """Map in order, reading only a few items, plus `ahead`, early. With no workers, in this process.
+    """Map in order, taking only a few items (plus `ahead`) early. With no workers, map here.
 
     loky, unlike multiprocessing, needs no `__main__` guard in the user's script and never
     forks a process that has OpenMP threads.

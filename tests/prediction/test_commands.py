@@ -50,7 +50,7 @@ def test_a_trained_model_predicts_new_molecules(graphseer, model):
     truth, low, high = (column(rows, c) for c in ("logp", "pred_logp_low", "pred_logp_high"))
     error = np.abs(column(rows, "pred_logp") - truth).mean()
     assert error < 0.2 * truth.std()
-    assert 0.75 <= ((low <= truth) & (truth <= high)).mean()
+    assert ((low <= truth) & (truth <= high)).mean() > 0.75
     assert (high - low).mean() < 10 * error
     assert [float(row["pred_chloro"]) > 0.5 for row in rows] == ["Cl" in s for s in ORDINARY[300:]]
 

@@ -31,7 +31,8 @@ def tabulate(mols: Sequence[Chem.Mol]) -> tuple[np.ndarray, np.ndarray, np.ndarr
     bonds = np.zeros((bond_ptr[-1], 6), np.int32)
     blobs = [mol.ToBinary(0) for mol in mols]
     data, data_ptr = np.frombuffer(b"".join(blobs), np.uint8), offsets([len(b) for b in blobs])
-    for row in np.flatnonzero(~_decode_all(data, data_ptr, atoms, atom_ptr, bonds, bond_ptr)):
+    decoded = _decode_all(data, data_ptr, atoms, atom_ptr, bonds, bond_ptr)
+    for row in np.flatnonzero(~decoded).tolist():
         atoms[atom_ptr[row] : atom_ptr[row + 1]] = _ask_atoms(mols[row])
         bonds[bond_ptr[row] : bond_ptr[row + 1]] = _ask_bonds(mols[row])
     return atom_ptr, atoms, bond_ptr, bonds

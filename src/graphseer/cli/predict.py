@@ -1,7 +1,7 @@
 """`graphseer predict` and `graphseer featurize`."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from graphseer.cli.terminal import counting, say
 from graphseer.errors import InputError
 
 if TYPE_CHECKING:
-    from graphseer.formats.featurised import Chunk
+    from graphseer.formats.featurised import Chunk, Source
 
 
 @click.command()
@@ -57,6 +57,7 @@ def predict(
     featurisation, cores = featurisation_of(folder), budget.count(threads)
     # Without conformers, featurising and the network cost about the same.
     workers = cores // 2 if featurisation.conformers == "none" else budget.workers(cores)
+    opened: AbstractContextManager[Source]
     if source:
         opened = open_source(source, featurisation, workers, smiles_column)
     else:
@@ -97,7 +98,7 @@ def predict(
     type=options.CONFORMERS,
     default="fast",
     show_default=True,
-    help="3D coordinates, which only Graphormer reads: none, one quick conformer, or the best of ten.",
+    help="Graphormer's 3D coordinates: none, one quick conformer, or the best of ten.",
 )
 @options.smiles_column
 @options.threads
@@ -149,8 +150,6 @@ class _Tally:
         summary = f"{verb} {self.rows - self.failed:,} of {self.rows:,} rows"
         say(f"{summary} into {output}." if output else f"{summary}.")
         if self.failed:
-            say(
-                f"{self.failed:,} could not be read, and keep their reason (first, {self.first_failure})."
-            )
+            say(f"{self.failed:,} could not be read (first, {self.first_failure}).")
         if self.fallbacks:
             say(f"{self.fallbacks:,} needed a fallback for their conformer; their note says which.")

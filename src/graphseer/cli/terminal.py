@@ -21,7 +21,7 @@ def _bar(title: str, total: float | None) -> Iterator[Callable[[float, str], Non
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     console = Console(stderr=True)
-    columns = [title, BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}")]
+    columns = title, BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     with Progress(
         *columns,
         console=console,

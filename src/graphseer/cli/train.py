@@ -93,6 +93,8 @@ def train(
     data = load_dataset(source, targets + more_targets, *reading)
     names = data.labels.names
     data, held_out = (data, load_dataset(valid, names, *reading)) if valid else data.split(seed)
+    if deadline and any(data.labels.yes_no()):
+        deadline -= 1  # scoring them imports scikit-learn
     say(f"Targets: {', '.join(names)}.")
     say(f"Training {arch} on {len(data):,} molecules, validating on {len(held_out):,}.")
     with budget.limit(threads):

@@ -172,7 +172,7 @@ def _layout(sample: list[Row], key: Key | None) -> _Layout:
         for column, cell in enumerate(row)
         if (rank := key.name_rank(cell))
     ]
-    # A sure name needs no proof, which spares reading values; a vague one needs values, all below it.
+    # A sure name needs no proof, which spares loading RDKit. A vague one needs values below it.
     for rank, _, top, column in sorted(named, reverse=True):
         top, column = -top, -column
         below = cells[top + 1 :]

@@ -66,11 +66,12 @@ def environment_sizes(
         hops, order, via = np.empty(n, np.int32), np.empty(n, np.int32), np.empty((n, 2), np.int64)
         for centre in range(n):
             reach = 0
-            for u in order[: breadth_first(ptr, neighbors, centre, hops, order, via)]:
+            for i in range(breadth_first(ptr, neighbors, centre, hops, order, via)):
+                u = order[i]
                 for radius in range(hops[u], largest + 1):
                     sizes[first + centre, radius] += 1
-                for v in neighbors[ptr[u] : ptr[u + 1]]:
-                    reach = max(reach, min(hops[u], hops[v]) + 1)
+                for arc in range(ptr[u], ptr[u + 1]):
+                    reach = max(reach, min(hops[u], hops[neighbors[arc]]) + 1)
             sizes[first + centre, reach + 1 :] = 0
     return sizes
 

@@ -59,7 +59,9 @@ def train_model(
     # A code that training never met should add nothing, rather than a random vector.
     for table, before in zip(tables, untrained, strict=True):
         table.detach()[(table == before).all(dim=1)] = 0
-    model.interval_factors = _calibrate(model, valid)
+    values, spreads = model.estimate(valid.graphs)
+    model.interval_factors = _calibrate(targets, np.abs(valid.labels.errors(values)) / spreads)
+    predicted = model.predictions(valid.graphs, values, spreads)
     model.training = {
         "train_rows": len(train),
         "valid_rows": len(valid),
@@ -69,7 +71,7 @@ def train_model(
         "recipe": asdict(recipe),
         "steps": history[-1].step,
         "epochs": round(task.seen / len(train), 1),
-        "validation": score(model.predict(valid.graphs), replace(valid.labels, names=labels.names)),
+        "validation": score(predicted, replace(valid.labels, names=labels.names)),
     }
     return model
 
@@ -108,7 +110,8 @@ class _Supervised:
             graphs, (values, bounds, known) = self.graphs[rows], self.cells[:, rows]
             for member in self.model.network:
                 member.progress = progress
-                losses = self._losses(*member(graphs, self.dtype), values, bounds)
+                outputs, log_spreads = member(graphs, self.dtype)
+                losses = self._losses(outputs, log_spreads, values, bounds)
                 yield (losses * known).sum() / n_known
 
     def _losses(
@@ -134,12 +137,10 @@ class _Supervised:
         return float(losses[~np.isnan(labels.values)].mean())
 
 
-def _calibrate(model: Model, valid: Dataset) -> list[float | None]:
-    """Split conformal prediction: the rank of error over spread that covers 90% of new molecules."""
-    values, spreads = model.estimate(valid.graphs)
-    ratios = np.abs(valid.labels.errors(values)) / spreads
+def _calibrate(targets: list[Target], ratios: np.ndarray) -> list[float | None]:
+    """Split conformal prediction: the ratio of error to spread that covers 90% of new rows."""
     factors: list[float | None] = []
-    for target, column in zip(model.targets, ratios.T, strict=True):
+    for target, column in zip(targets, ratios.T, strict=True):
         scores = np.sort(column[~np.isnan(column)])
         rank = math.ceil(COVERAGE * (len(scores) + 1) - 1e-9)
         # Fewer than nine values can't support the claim, so they give no interval.

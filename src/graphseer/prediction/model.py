@@ -70,7 +70,10 @@ class Model:
     def predict(self, graphs: Graphs) -> Predictions:
         """Predict featurised molecules. `graphseer.predict` also takes SMILES."""
         graphs = self.featurisation.select(graphs)
-        values, spreads = self.estimate(graphs)
+        return self.predictions(graphs, *self.estimate(graphs))
+
+    def predictions(self, graphs: Graphs, values: np.ndarray, spreads: np.ndarray) -> Predictions:
+        """Add intervals and notes to what `estimate` gave."""
         margins = spreads * np.array(self.interval_factors, float)
         notes, errors = (list(graphs.columns.get(c, [""] * len(graphs))) for c in ("note", "error"))
         for row, warning in self.domain.warnings(graphs).items():

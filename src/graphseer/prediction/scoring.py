@@ -39,7 +39,7 @@ def _classification(measured: np.ndarray, probabilities: np.ndarray) -> dict[str
     from sklearn.metrics import average_precision_score, roc_auc_score
 
     metrics = {"accuracy": ((probabilities > 0.5) == measured).mean()}
-    if measured.var():
+    if set(measured) == {0, 1}:
         metrics["roc_auc"] = roc_auc_score(measured, probabilities)
         metrics["pr_auc"] = average_precision_score(measured, probabilities)
     return {name: float(value) for name, value in metrics.items()}

@@ -144,7 +144,8 @@ class _Pace:
         left = self.planned - self.steps
         if self.deadline is not None:
             checks = 1 + int((1 - self.progress) * self.validations)
-            seconds = self.deadline - time.monotonic() - self.validation_seconds
+            # Time is kept for the last validation, and for the caller to measure the result.
+            seconds = self.deadline - time.monotonic() - 2 * self.validation_seconds
             # Slow validations may take at most a fifth of the time that is left.
             seconds -= min(0.2 * seconds, (checks - 1) * self.validation_seconds)
             left = min(left, seconds / max(self.step_seconds, 1e-6))

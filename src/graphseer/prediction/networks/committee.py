@@ -1,4 +1,4 @@
-"""One or more networks of a kind, trained on the same batches from different starts, and averaged."""
+"""Networks of one kind, trained on the same batches from different starts, and averaged."""
 
 from collections.abc import Iterator
 from typing import Any, cast
@@ -42,6 +42,6 @@ class Committee(nn.ModuleList):
         """The rows that each molecule takes in the matrices of a batch."""
         return graphs.sizes + next(iter(self)).extra_rows
 
-    def hidden_matrices(self) -> Iterator[nn.Parameter]:
+    def hidden_matrices(self) -> Iterator[Tensor]:
         """The weights that suit Muon: all but the embeddings and the output layers."""
         return (module.weight for module in self.modules() if isinstance(module, Linear))

@@ -3,7 +3,7 @@
 Departures from the report, each chosen on validation data: root-mean-square normalisation; gates
 that are plain sums of bond embeddings; a virtual node that reads sums and maxima, at only some
 layers; a readout of the virtual node's updates and the last atoms; and noise on the atom
-embeddings that fades out over training. Layers that see one row for each molecule always work in fp32.
+embeddings that fades out over training. Layers with one row for each molecule work in fp32.
 """
 
 from dataclasses import dataclass

@@ -48,7 +48,7 @@ def _padded(
     device, heads = queries.device, bias.shape[1]
 
     def slots(ptr: np.ndarray) -> tuple[Tensor, Tensor]:
-        """For each graph and position: the packed row (the last again, past the end); is it real."""
+        """Each graph's padded positions, which repeat its last one, and which are real."""
         sizes = torch.as_tensor(np.diff(ptr), device=device)[:, None]
         positions = torch.arange(np.diff(ptr).max(), device=device)
         return torch.minimum(positions, sizes - 1), positions < sizes
