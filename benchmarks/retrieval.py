@@ -3,6 +3,8 @@
 import gzip
 import json
 import time
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -86,15 +88,35 @@ def under_noise(data):
     show("noisy COX2", "random", retrieval_peers.at_random(parts[2]))
 
 
+@cache
+def squad_with_vectors(data):
+    return squad.squad_task(data / "squad", vectors=True)
+
+
 def on_squad(data):
-    parts = train, _, test = splits(squad.squad_task(data / "squad", vectors=True))
+    parts = train, _, test = splits(squad_with_vectors(data))
     guided = train_and_show("SQuAD", parts)
     bm25, settings = retrieval_peers.tuned_bm25(train, test)
     show("SQuAD", f"BM25 {settings}", bm25)
     show("SQuAD", "guided − BM25", guided - bm25)
     show("SQuAD", "sentence embeddings", retrieval_peers.sentence_embeddings(test))
     show("SQuAD", "random", retrieval_peers.at_random(test))
-    train_and_show("SQuAD", parts, "sprw")
+
+
+def on_other_articles(data):
+    """The task's four training articles, held out in pairs in their turn."""
+    task = squad_with_vectors(data)
+    articles = np.array(list(task.queries.columns["article"]))
+    for pair in np.unique(articles[~task.held_out]).reshape(-1, 2):
+        work = f"SQuAD, {' and '.join(pair)}"
+        parts = train, _, test = splits(replace(task, held_out=np.isin(articles, pair)))
+        guided, (bm25, _) = train_and_show(work, parts), retrieval_peers.tuned_bm25(train, test)
+        show(work, "BM25", bm25)
+        show(work, "guided − BM25", guided - bm25)
+
+
+def on_squad_by_sprw(data):
+    train_and_show("SQuAD", splits(squad_with_vectors(data)), "sprw")
 
 
 def on_squad_without_vectors(data):
@@ -111,6 +133,8 @@ WORKS = {
     "clevr-walks": on_clevr_by_walks,
     "noise": under_noise,
     "squad": on_squad,
+    "squad-folds": on_other_articles,
+    "squad-sprw": on_squad_by_sprw,
     "squad-lemmas": on_squad_without_vectors,
 }
 

@@ -97,6 +97,15 @@ class Linked:
     def link_counts(self) -> np.ndarray:
         return np.diff(self.link_ptr[self.node_ptr])
 
+    @cached_property
+    def holders(self) -> list[np.ndarray]:
+        """For each column of the nodes' codes, how many graphs have a node with each code."""
+        graph, counts = owners(self.node_ptr).astype(np.int32), []
+        for codes in self.nodes.codes.T:
+            first, _ = distinct_rows(np.column_stack([graph, codes[self.node_type]]))
+            counts.append(np.bincount(codes[self.node_type[first]]))
+        return counts
+
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
         """Sources and targets [L] of all links, as node numbers in the whole collection."""
         first_node = np.repeat(self.node_ptr[:-1], self.link_counts)

@@ -31,7 +31,8 @@ class Scorer(ABC):
 
     A query is a `Graphs` of one graph with the corpus' columns, feature widths and direction.
     Equal labels have equal codes in both; labels that the corpus lacks have codes beyond its
-    vocabulary. `rows` is int64 [R]. A pair's score depends on that pair alone.
+    vocabulary. `rows` is int64 [R]. A pair's score depends on neither the other rows asked
+    for nor the corpus' order.
     """
 
     @abstractmethod

@@ -14,8 +14,10 @@ import graphseer as gs
 from graphseer import threads
 from graphseer.graphs.build import EdgeList, from_edge_lists
 from graphseer.search import links
+from graphseer.search.encoding import Encoding
 from graphseer.search.gxnet.sampled import LARGEST_SHIFT
 from graphseer.search.network import ARCHITECTURES
+from graphseer.search.trained import TrainedRanker
 from tests.search.matching.tiny import (
     all_matches,
     assert_same_gradients,
@@ -319,7 +321,7 @@ def test_odd_graphs_get_finite_scores_and_one_to_one_matches(arch, settings):
 
 def test_unseen_labels_still_count_as_equal_or_not():
     graphs = random_graphs([5, 6])
-    ranker = shaken("gxnet", graphs).build("gxnet", shaken("gxnet", graphs).network.encoding)
+    ranker = TrainedRanker.build("gxnet", Encoding.of(graphs))
     corpus = from_edge_lists(
         [EdgeList(2, [(0, 1)], list(pair), [0]) for pair in ("xy", "yz", "xz")]
     )
@@ -337,3 +339,17 @@ def test_a_huge_pair_is_refused(arch):
     ranker = shaken(arch, query) if arch in ARCHITECTURES else arch
     with pytest.raises(gs.InputError, match=r"'huge'.*too large"):
         gs.Index.build(huge).search(query, ranker)
+
+
+def test_a_rare_word_counts_for_more_than_a_common_one():
+    words = [["common", f"word{n}"] for n in range(70)]
+    corpus = from_edge_lists(EdgeList(2, [], pair) for pair in [*words, ["rare", "word0"]])
+    ranker = TrainedRanker.build("gxnet", Encoding.of(corpus))
+    query = from_edge_lists([EdgeList(2, [], ["common", "rare"])])
+
+    hits = gs.Index.build(corpus).search(query, ranker)
+    backwards = gs.Index.build(corpus[::-1]).search(query, ranker)
+
+    assert hits.ids[0] == backwards.ids[0] == "70"
+    assert hits.scores[0] > hits.scores[1] + 1
+    assert hits.scores.tolist() == backwards.scores.tolist()

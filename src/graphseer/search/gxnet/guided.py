@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from graphseer.graphs import Graphs
 from graphseer.graphs.ragged import owners
-from graphseer.search.encoding import Encoding
+from graphseer.search.encoding import MAX_LABELS, Encoding
 from graphseer.search.gxnet.comparison import Inputs, LinkedNetwork, Reader
 from graphseer.search.links import Linked, Types
 from graphseer.search.matching.beam import WIDEST, cheapest_matches
@@ -38,8 +38,9 @@ class _Side(NamedTuple):
 class Affinity(nn.Module):
     """The costs of nodes, or of links. Types may end in `counts` columns of surroundings."""
 
-    def __init__(self, reader: Reader, width: int, counts: int = 0) -> None:
+    def __init__(self, reader: Reader, width: int, counts: int = 0, pace: float = 1) -> None:
         super().__init__()
+        self.pace = pace  # of the signals' weights, against the other parameters
         self.encode = nn.Sequential(
             nn.Linear(reader.width + counts, width), nn.GELU(), nn.Linear(width, width)
         )
@@ -49,7 +50,7 @@ class Affinity(nn.Module):
             self.classes = nn.Linear(seen, seen + 1)
             self.classes.weight.data = 2 * torch.eye(seen + 1, seen)
         self.log_weights = nn.Parameter(torch.zeros(signals))
-        self.log_weights.data[reader.columns :] = -1
+        self.log_weights.data[reader.columns :] = -1 / pace
         self.our_part, self.their_part = nn.Linear(width, width // 2), nn.Linear(width, width // 2)
         self.pair_part = nn.Linear(signals, width // 2, bias=False)
         self.correction = nn.Linear(width // 2, 1)
@@ -79,7 +80,7 @@ class Affinity(nn.Module):
         importance, left_out = _factor(self.our_costs(a.state)).unbind(1)
         # The correction is added unscaled, so it still learns where equality proves unimportant.
         pairs = (
-            importance[:, None] * (compared @ self.log_weights.exp())
+            importance[:, None] * (compared @ (self.pace * self.log_weights).exp())
             + self.correction(hidden)[..., 0]
         )
         return pairs, left_out, self.their_cost(b.state)[:, 0]
@@ -102,7 +103,12 @@ class GuidedMatch(LinkedNetwork):
         require_range(1, WIDEST, beam_width=beam_width)
         require_range(2, 256, width=width)
         self.beam_width = beam_width
-        self.nodes = Affinity(self.node_reader, width, len(CAPS))
+        # A column with more labels than the encoding keeps is taken for words.
+        labels = encoding.nodes.labels.values()
+        self.word_columns = [n for n, known in enumerate(labels) if len(known) == MAX_LABELS]
+        if self.word_columns:
+            self.rarity_power = nn.Parameter(torch.ones(()))
+        self.nodes = Affinity(self.node_reader, width, len(CAPS), 4 if self.word_columns else 1)
         self.structure = nn.Parameter(torch.zeros(2))
         self.links = Affinity(self.link_reader, width // 2)
 
@@ -110,12 +116,31 @@ class GuidedMatch(LinkedNetwork):
         linked = super().prepare(graphs)
         return linked.with_node_codes(surroundings(linked))
 
-    def costs(self, query: Linked, corpus: Linked) -> Costs[Tensor]:
+    def begin_step(self, progress: float) -> None:
+        """With words, the few overall weights learn first: they carry over best to new topics."""
+        if self.word_columns:
+            for name, parameter in self.named_parameters():
+                is_overall = parameter.ndim < 2 and "encode" not in name
+                parameter.requires_grad_(is_overall or progress >= 0.5)
+
+    def rarities(self, query: Linked, corpus: Linked) -> Tensor | float:
+        """With words, a weight for each query node type: its inverse document frequency."""
+        if not self.word_columns:
+            return 1.0
+        fewest = np.full(len(query.nodes), graphs := len(corpus.sizes))
+        for column in self.word_columns:
+            holders, codes = corpus.holders[column], query.nodes.codes[:, column]
+            fewest = np.minimum(fewest, holders.take(codes, mode="clip") * (codes < len(holders)))
+        rarity = np.log((graphs + 1) / (fewest + 0.5)) / np.log(2 * graphs + 2)
+        return torch.from_numpy(2 * rarity).to(self.rarity_power) ** self.rarity_power
+
+    def costs(self, query: Linked, corpus: Linked, weights: Tensor | float = 1.0) -> Costs[Tensor]:
         shape, edges = _factor(5 * self.structure)
         nodes, unmatched, their_nodes = self.nodes(
             self.node_reader, query.nodes, corpus.nodes, shape
         )
         links, missing, their_links = self.links(self.link_reader, query.links, corpus.links, shape)
+        nodes, unmatched = (weights * nodes.T).T, weights * unmatched
         extra = F.softplus(their_links + 1)
         if self.encoding.directed:  # a link must cost the same from either end
             ours, theirs = torch.from_numpy(query.reverse), torch.from_numpy(corpus.reverse)
@@ -136,7 +161,7 @@ class GuidedMatch(LinkedNetwork):
             query = queries.take(query_row)
             if torch.is_grad_enabled():
                 for graphs, part in corpus.chunks(rows, query, narrow=True):
-                    costs = self.costs(query, graphs)
+                    costs = self.costs(query, graphs, self.rarities(query, corpus))
                     _, images = self._search(_plan(query), costs, graphs, part)
                     scores.append(-match_costs(query, graphs, costs, images))
             else:
@@ -153,9 +178,9 @@ class GuidedMatch(LinkedNetwork):
     def _match(
         self, query: Linked, corpus: Linked, rows: np.ndarray
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        plan = _plan(query)
+        plan, weights = _plan(query), self.rarities(query, corpus)
         for graphs, part in corpus.chunks(rows, query):
-            yield self._search(plan, self.costs(query, graphs), graphs, part)
+            yield self._search(plan, self.costs(query, graphs, weights), graphs, part)
 
     def _search(
         self, plan: Plan, costs: Costs[Tensor], corpus: Linked, rows: np.ndarray
