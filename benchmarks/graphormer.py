@@ -65,16 +65,14 @@ def main(data, thread_counts, folder):
     print(f"{graphs.sizes.mean():.1f} atoms on average\n")
     harness.print_header("Network", "Threads", "Inference, molecules/s", "Training, molecules/s")
     for count in thread_counts:
-        rates = {
-            "transformers, fp32": json.loads(
-                harness.run([*peer, folder / "input.json"], count).output.splitlines()[-1]
-            )
-        }
+        output = harness.run([*peer, folder / "input.json"], count).output
+        in_order, by_size, training = json.loads(output.splitlines()[-1])
+        rates = {"transformers, fp32": (in_order, training), "the same, sorted by size": (by_size,)}
         with threads.limit(count):
             for precision in ("fp32", "bf16")[: 1 + has_bf16]:
                 rates[f"graphseer, {precision}"] = ours(dataset, preset, precision)
-        for name, (inference, training) in rates.items():
-            harness.print_row(name, count, f"{inference:.1f}", f"{training:.1f}")
+        for name, measured in rates.items():
+            harness.print_row(name, count, *(f"{rate:.1f}" for rate in measured))
 
 
 if __name__ == "__main__":

@@ -42,6 +42,6 @@ def train_step(batch):
 training = rate(train_step, items[: size * steps], size)
 model.eval()
 with torch.inference_mode():
-    # Inference may take any order, so molecules are sorted by size to spare padding.
-    inference = rate(lambda batch: model(**batch), sorted(items, key=lambda i: i["num_nodes"]), 32)
-print(json.dumps([inference, training]))
+    by_size = sorted(items, key=lambda item: item["num_nodes"])  # spares nearly all padding
+    inference = [rate(lambda batch: model(**batch), order, 32) for order in (items, by_size)]
+print(json.dumps([*inference, training]))

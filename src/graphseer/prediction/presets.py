@@ -74,7 +74,7 @@ PRESETS = {
             narrow_kernels=True,
         ),
         Featurisation(_LAPTOP_ATOMS, _LAPTOP_BONDS, "fast"),
-        Recipe(learning_rate=0.01, muon_rate=0.01, weight_decay=0.05, validations=20),
+        Recipe(learning_rate=0.02, muon_rate=0.015, weight_decay=0.05, validations=20),
     ),
     ("graphormer", "paper"): Preset(
         GraphormerConfig(),
