@@ -177,9 +177,14 @@ def _terminal(columns: Sequence[str]) -> Iterator[Writer]:
         text = f"{value:.5g}" if isinstance(value, float) else as_text(value)
         return Text("".join(c if c.isprintable() else " " for c in text))
 
+    def heading(name: str) -> Text:
+        """The ends of an interval need not repeat the name of their value."""
+        stem, _, end = name.rpartition("_")
+        return shown(end if stem in columns and end in ("low", "high") else name)
+
     def write(rows: Rows) -> None:
         used = [i for i in range(len(columns)) if any(as_text(row[i]) for row in rows)]
-        headers = [Column(shown(columns[i]), overflow="fold") for i in used]
+        headers = [Column(heading(columns[i]), overflow="fold") for i in used]
         table = Table(*headers, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for row in rows:
             table.add_row(*(shown(row[i]) for i in used))
