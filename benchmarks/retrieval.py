@@ -65,6 +65,7 @@ def on_isonet(data):
 def on_clevr(data):
     for noise in CLEVR_NOISE:
         train_and_show(f"CLEVR, σ = {noise}", parts := splits(clevr.generated_task(noise)))
+        show(f"CLEVR, σ = {noise}", "contains", parts[2].average_precisions("contains"))
     show("CLEVR", "random", retrieval_peers.at_random(parts[2]))
 
 

@@ -13,6 +13,10 @@ from graphseer.cli import options
 from graphseer.cli.options import PATH
 from graphseer.cli.terminal import say, training_bar
 
+# The other parameters of the functions that settings are passed through.
+_NOT_SETTINGS = {"ranker", "judged", "train", "valid", "arch", "encoding", "recipe", "seed"}
+_NOT_SETTINGS |= {"deadline", "report", "say", "cls"}
+
 vectors = click.option(
     "--vectors",
     is_flag=False,
@@ -144,7 +148,7 @@ def search(
 @click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The ranker.")
 @click.option(
     "--arch",
-    type=click.Choice(["auto", "gxnet", "sprw", "gmn", "isonet"]),
+    type=click.Choice(["auto", "gxnet", "sprw", "gmn", "isonet", "subtrees"]),
     default="auto",
     help="auto tries those that suit the data, and keeps the best.",
 )
@@ -184,7 +188,7 @@ def train_ranker(
     """Learn a ranker for `search` from relevance judgements."""
     from graphseer.formats.atomic import refuse_overwriting
     from graphseer.search.judged import Judged
-    from graphseer.search.stored import RANKER_FOLDER, save_ranker
+    from graphseer.search.stored import RANKER_FOLDER
 
     refuse_overwriting(output, corpus, queries, qrels)
     RANKER_FOLDER.check_destination(output)
@@ -204,9 +208,11 @@ def train_ranker(
             ranker = fit_or_choose(
                 judged, arch, seed=seed, deadline=deadline, report=report, say=say, **settings
             )
-    save_ranker(ranker, output)
-    quality = "" if isinstance(ranker, str) else f" Its validation MAP is {ranker.valid_map:.3f}."
-    say(f"Wrote the ranker to {output}.{quality}")
+    ranker.save(output)
+    if ranker.valid_map is None:
+        say(f"Wrote the untrained ranker {ranker.arch} to {output}.")
+    else:
+        say(f"Wrote a {ranker.arch} ranker to {output}. Validation MAP: {ranker.valid_map:.3f}.")
 
 
 def _settings(others: tuple[str, ...], **named: Any) -> dict[str, Any]:
@@ -217,7 +223,9 @@ def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise click.BadParameter(f"{text!r} is not NAME=VALUE.", param_hint="--set")
+    if (name := name.replace("-", "_")) in _NOT_SETTINGS:
+        raise click.BadParameter(f"{name!r} is not a setting of a ranker.", param_hint="--set")
     try:
-        return name.replace("-", "_"), json.loads(value)
+        return name, json.loads({"yes": "true", "no": "false"}.get(value.lower(), value.lower()))
     except ValueError:
-        return name.replace("-", "_"), value
+        return name, value

@@ -18,7 +18,7 @@ from graphseer.graphs import Graphs, Strings
 from graphseer.graphs.build import LINE, label_text, refuse_repeated_ids
 from graphseer.text.parsing import parse
 from graphseer.text.trees import Sentence
-from graphseer.threads import count, map_in_processes
+from graphseer.threads import Result, count, map_in_processes
 
 SEARCH_FEATURES = Featurisation(("element", "charge", "aromatic"), ("bond_type",), canonical=False)
 ATOMS = "_atoms"  # the text column of each atom's position in its molfile
@@ -27,6 +27,13 @@ WORTH_WORKERS = 8  # chunks; below it, starting processes costs more than it sav
 TEXT_NAMES = ("text", "sentence", "question", "query")
 
 Skip = Callable[[str], None]
+
+
+class LeftOut(str):
+    """The message about a row that can't be read. It also carries the row's id."""
+
+    id: str
+
 
 _TEXT = Key(
     "text", lambda cell: 2 * (cell.casefold() in TEXT_NAMES), lambda value: False, "Call it 'text'."
@@ -57,20 +64,29 @@ def read_molecules(
     ids, columns = _ids(table, rows), _columns(table, rows, "smiles")
     if any(atoms):
         columns[ATOMS] = atoms
-    chunks = [columns["smiles"][n : n + CHUNK] for n in range(0, len(rows), CHUNK)]
-    workers = count(threads) if len(chunks) >= WORTH_WORKERS and count(threads) > 1 else 0
-    graphs = Graphs.concat(list(map_in_processes(_featurise, chunks, workers)))
+    graphs = Graphs.concat(map_chunks(_featurise, columns["smiles"], threads))
     problems = [r.problem or error for r, error in zip(rows, graphs.columns["error"], strict=True)]
     if all(problems):
         raise InputError(f"{path} holds no readable molecule. Line {rows[0].line}: {problems[0]}")
-    for row, problem in zip(rows, problems, strict=True):
+    for row, name, problem in zip(rows, ids, problems, strict=True):
         if problem:
-            skip(f"{path}, line {row.line}: {problem}")
+            message = LeftOut(f"{path}, line {row.line}: {problem}")
+            message.id = name
+            skip(message)
     kept = np.flatnonzero([not problem for problem in problems])
     refuse_repeated_ids([ids[n] for n in kept], lambda n: f"{path}, line {rows[kept[n]].line}")
     texts = {name: Strings.of(values) for name, values in columns.items()}
     graphs = replace(graphs, ids=Strings.of(ids), columns=texts)
     return graphs if len(kept) == len(rows) else graphs[kept]
+
+
+def map_chunks(
+    function: Callable[[Sequence[str]], Result], smiles: Sequence[str], threads: int | None
+) -> list[Result]:
+    """Apply a function to the SMILES in chunks, in worker processes if there are many."""
+    chunks = [smiles[n : n + CHUNK] for n in range(0, len(smiles), CHUNK)]
+    workers = count(threads) if len(chunks) >= WORTH_WORKERS and count(threads) > 1 else 0
+    return list(map_in_processes(function, chunks, workers))
 
 
 def holds_sentences(path: Path) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from graphseer.chem.columns import BOND_COLUMNS
+from graphseer.errors import InputError
 from graphseer.graphs import Graphs, Schema
 from graphseer.search.links import Linked, Types, link
 from graphseer.search.matching.beam import WIDEST, cheapest_matches
@@ -35,6 +36,8 @@ class Contains(Ranker):
     beam_width: int = 24
 
     def __post_init__(self) -> None:
+        if self.induced not in (None, True, False):
+            raise InputError(f"The setting induced must be true or false, not {self.induced!r}.")
         require_range(1, WIDEST, beam_width=self.beam_width)
 
     def bind(self, corpus: Graphs) -> "ContainsScorer":

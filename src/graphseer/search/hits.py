@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, overload
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Hits:
     @cached_property
     def partners(self) -> np.ndarray | None:
         """As `Scorer.matches` gives them: nodes are numbered as in `query` and `graphs`."""
-        return self.scorer.matches(self.query, self.rows)
+        return self.scorer.matches(self.query, self.rows) if len(self) else None
 
     @cached_property
     def matches(self) -> list[dict[int, int] | None]:
@@ -63,11 +63,19 @@ class Hits:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rank: int) -> Hit:
+    @overload
+    def __getitem__(self, rank: int) -> Hit: ...
+
+    @overload
+    def __getitem__(self, rank: slice) -> "Hits": ...
+
+    def __getitem__(self, rank: int | slice) -> "Hit | Hits":
+        if isinstance(rank, slice):
+            return replace(self, rows=self.rows[rank], scores=self.scores[rank])
         return Hit(self.ids[rank], float(self.scores[rank]), self.matches[rank])
 
     def __iter__(self) -> Iterator[Hit]:
-        return map(self.__getitem__, range(len(self)))
+        return (self[rank] for rank in range(len(self)))
 
     def __repr__(self) -> str:
         shown = [

@@ -4,7 +4,7 @@ Its folder holds segments, each a memory-mapped `Graphs` with (for molecules) it
 The manifest lists them in order, so an update only has to add a segment and replace the manifest.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,12 +16,12 @@ from graphseer.chem.columns import FEATURE_VERSION
 from graphseer.errors import InputError
 from graphseer.formats.folders import FolderFormat, load_graphs, save_graphs
 from graphseer.formats.read import read_query
-from graphseer.formats.records import SEARCH_FEATURES, from_smiles
+from graphseer.formats.records import SEARCH_FEATURES
 from graphseer.graphs import Graphs
 from graphseer.graphs.build import refuse_repeated_ids
 from graphseer.graphs.labels import align
 from graphseer.search.hits import Hits
-from graphseer.search.queries import fit_edgeless, fit_queries
+from graphseer.search.queries import fit_edgeless, fit_queries, to_graphs, without_unasked
 from graphseer.search.ranker import Ranker, Scorer, get_ranker
 from graphseer.search.similar import MORGAN, Similar, Tanimoto, fingerprints
 
@@ -40,14 +40,12 @@ class Index:
     @classmethod
     def build(
         cls,
-        graphs: Graphs | Iterable[str],
+        graphs: Any,
         path: Path | str | None = None,
         source: str = "the corpus",
     ) -> "Index":
-        """From what `graphseer.read` gives, or from SMILES. With `path`, it is saved there too."""
-        if isinstance(graphs, str | Path):
-            raise InputError(f"Index.build takes graphs, such as graphseer.read({str(graphs)!r}).")
-        graphs = graphs if isinstance(graphs, Graphs) else from_smiles(list(graphs))
+        """From `Graphs`, SMILES, NetworkX or PyG graphs. With `path`, it is saved there too."""
+        graphs = to_graphs(graphs)
         if not len(graphs) or not graphs.sizes.all():
             raise InputError("An index needs at least one graph, and each graph a node.")
         _require_searchable(graphs)
@@ -89,7 +87,7 @@ class Index:
 
     def search(
         self,
-        query: Graphs | str,
+        query: Any,
         ranker: Ranker | str | Path = "contains",
         k: int = 10,
         **settings: Any,
@@ -99,14 +97,16 @@ class Index:
         `ranker` is a name, a folder written by `train-ranker`, or a ranker. A named one takes
         `settings`, such as `induced=False`.
         """
-        graphs = read_query(query, self.graphs.schema) if isinstance(query, str) else query
+        graphs = (
+            read_query(query, self.graphs.schema) if isinstance(query, str) else to_graphs(query)
+        )
         if len(graphs) != 1:
             raise InputError(f"search takes one query, not {len(graphs):,}. Use search_all.")
         return next(self.search_all(graphs, ranker, k, source="The query", **settings))
 
     def search_all(
         self,
-        queries: Graphs,
+        queries: Any,
         ranker: Ranker | str | Path = "contains",
         k: int = 10,
         *,
@@ -116,26 +116,34 @@ class Index:
         """The hits of each query, computed as they are asked for. `source` starts any message."""
         if k < 1:
             raise InputError(f"k must be at least 1, not {k}.")
+        queries = to_graphs(queries)
         _require_searchable(queries)
-        if (corpus := fit_edgeless(self.graphs, queries)) is not self.graphs:
-            return Index(corpus, self.source).search_all(
-                queries, ranker, k, source=source, **settings
-            )
-        queries = fit_queries(queries, self.graphs, source)
-        scorer, rows = self._scorer(ranker, settings), np.arange(len(self))
+        corpus = without_unasked(fit_edgeless(self.graphs, queries), queries)
+        queries = fit_queries(queries, corpus, source)
+        scorer, rows = self._scorer(ranker, settings, corpus, queries, source), np.arange(len(self))
         singles = (queries[row] for row in range(len(queries)))
         return (Hits(one, self.graphs, *scorer.top(one, rows, k), scorer) for one in singles)
 
-    def _scorer(self, chosen: Ranker | str | Path, settings: dict[str, Any]) -> Scorer:
+    def _scorer(
+        self,
+        chosen: Ranker | str | Path,
+        settings: dict[str, Any],
+        corpus: Graphs,
+        queries: Graphs,
+        source: str,
+    ) -> Scorer:
         # A folder may be trained anew between two searches; it is then another file.
         folder = not isinstance(chosen, Ranker) and Path(chosen).is_dir()
         version = Path(chosen).stat().st_mtime_ns if folder else None  # type: ignore[arg-type]
-        key = id(chosen) if isinstance(chosen, Ranker) else chosen, version, repr(settings)
+        parts = corpus.node_features, corpus.edge_features, corpus.edge_labels
+        view = *(part.shape[1] for part in parts), corpus.schema.directed
+        key = id(chosen) if isinstance(chosen, Ranker) else chosen, version, repr(settings), view
         if key not in self._scorers:
             ranker = get_ranker(chosen, **settings)
             ranker.check(self.graphs, self.source)
+            ranker.check(queries, source)
             stored = isinstance(ranker, Similar) and self.graphs.schema.kind == "molecule"
-            scorer = Tanimoto(self._fingerprints) if stored else ranker.bind(self.graphs)
+            scorer = Tanimoto(self._fingerprints) if stored else ranker.bind(corpus)
             recent = list(self._scorers.items())[1 - KEPT_SCORERS :]
             self._scorers = dict([*recent, (key, (ranker, scorer))])
             return scorer

@@ -1,7 +1,9 @@
 """A corpus, queries and their relevance judgements, joined by position."""
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -34,12 +36,24 @@ class Judged:
     def read(
         cls, corpus: Path | str, queries: Path | str, qrels: Path | str, **options: Any
     ) -> "Judged":
-        """From three files. `options` are those of `graphseer.read`."""
+        """From three files. `options` are those of `graphseer.read`.
+
+        The judgements of molecules that can't be read are left out with them.
+        """
         from graphseer.formats.read import read
 
-        grades = read_qrels(qrels)
-        graphs = read(corpus, **options)
-        asked = read(queries, like=graphs.schema, **options)
+        grades, tell = read_qrels(qrels), options.pop("skip", warnings.warn)
+        left_out: tuple[list[Any], list[Any]] = [], []
+        graphs = read(corpus, skip=left_out[0].append, **options)
+        asked = read(queries, like=graphs.schema, skip=left_out[1].append, **options)
+        for message in chain(*left_out):
+            tell(message)
+        if any(left_out):
+            no_graph, no_query = (
+                {trec_id(message.id) for message in messages} - set(_rows_by_id(kept))
+                for messages, kept in zip(left_out, (graphs, asked), strict=True)
+            )
+            grades = replace(grades, grades=dict(_without(grades, no_query, no_graph)))
         graphs = fit_edgeless(graphs, asked)
         return cls.of(graphs, fit_queries(asked, graphs, str(queries)), grades)
 
@@ -140,6 +154,17 @@ class Judged:
                 for q in range(len(self))
             ]
         )
+
+
+def _without(
+    qrels: Qrels, queries: set[str], graphs: set[str]
+) -> Iterator[tuple[str, dict[str, int]]]:
+    for query, grades in qrels.grades.items():
+        kept = {graph: grade for graph, grade in grades.items() if graph not in graphs}
+        # Without its last listed zero, a query would have the whole corpus as irrelevant.
+        lost_zeros = min(grades.values()) <= 0 < min(kept.values(), default=1)
+        if query not in queries and not lost_zeros:
+            yield query, kept
 
 
 def _rows_by_id(graphs: Graphs) -> dict[str, int]:

@@ -1,13 +1,48 @@
 """Putting queries in the terms of a corpus."""
 
+import warnings
 from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from graphseer.errors import InputError
+from graphseer.formats.records import from_smiles
 from graphseer.graphs import Graphs
+from graphseer.graphs.convert import as_graphs
 from graphseer.graphs.labels import align, fit_widths
 from graphseer.search.encoding import first_record
+
+
+def to_graphs(graphs: Any) -> Graphs:
+    """From `Graphs`, or from SMILES, NetworkX or PyTorch Geometric graphs."""
+    if isinstance(graphs, str | Path):
+        raise InputError(f"Expected graphs, such as graphseer.read({str(graphs)!r}), not text.")
+    if isinstance(graphs, Graphs) or hasattr(graphs, "adjacency") or hasattr(graphs, "edge_index"):
+        return as_graphs(graphs)
+    graphs = list(graphs)
+    if not graphs:
+        raise InputError("No graphs were given.")
+    return from_smiles(graphs) if isinstance(graphs[0], str) else as_graphs(graphs)
+
+
+def without_unasked(corpus: Graphs, queries: Graphs) -> Graphs:
+    """The corpus without the edge labels, and the features beside labels, that queries omit."""
+    schema, has_edges = corpus.schema, len(queries.neighbors) > 0
+    omitted = corpus.node_features.shape[1] and not queries.node_features.shape[1]
+    if omitted and schema.node_columns and not schema.settings.get("vectors"):
+        corpus = replace(corpus, node_features=corpus.node_features[:, :0])
+    if schema.edge_columns and has_edges and schema.kind == queries.schema.kind:
+        if corpus.edge_features.shape[1] and not queries.edge_features.shape[1]:
+            corpus = replace(corpus, edge_features=corpus.edge_features[:, :0])
+        if not queries.schema.edge_columns:
+            warnings.warn(
+                "The queries' edges have no labels, so they match any edge.", stacklevel=3
+            )
+            schema = replace(schema, edge_columns={})
+            corpus = replace(corpus, schema=schema, edge_labels=corpus.edge_labels[:, :0])
+    return corpus
 
 
 def fit_queries(queries: Graphs, corpus: Graphs, source: str = "The queries") -> Graphs:

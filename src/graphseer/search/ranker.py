@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from importlib import import_module
 from inspect import signature
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -74,9 +75,9 @@ def best_first(scores: np.ndarray, k: int) -> np.ndarray:
 
 def require_range(low: float, high: float, **settings: Any) -> None:
     """Whole-number bounds ask for whole numbers."""
-    kind, what = (int, "a whole number") if isinstance(low, int) else (int | float, "a number")
+    kind, what = (Integral, "a whole number") if isinstance(low, int) else (Real, "a number")
     for name, value in settings.items():
-        if not (isinstance(value, kind) and low <= value <= high):
+        if not (isinstance(value, kind) and low <= float(value) <= high):
             raise InputError(
                 f"The setting {name} must be {what} from {low} to {high}, not {value!r}."
             )

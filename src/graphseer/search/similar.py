@@ -2,16 +2,16 @@
 
 from functools import partial
 
+import numba
 import numpy as np
 
+from graphseer.formats.records import map_chunks
 from graphseer.graphs import Graphs
 from graphseer.search.ranker import Ranker, Scorer, get_ranker
-from graphseer.threads import map_in_processes
 
 # Indexes store these fingerprints, and record the two settings.
 MORGAN = {"radius": 2, "bits": 2048}
 CHUNK = 2_000
-WORTH_WORKERS = 8  # chunks
 
 
 class Similar(Ranker):
@@ -41,12 +41,6 @@ def fingerprints(molecules: Graphs) -> np.ndarray:
     """uint64 [G, words], on as many processes as the thread budget allows."""
     from graphseer.chem.fingerprints import morgan_words
 
-    smiles = list(molecules.columns["smiles"])
-    chunks = [smiles[start : start + CHUNK] for start in range(0, len(smiles), CHUNK)]
-    workers = 0
-    if len(chunks) >= WORTH_WORKERS:
-        import numba
-
-        workers = numba.get_num_threads() if numba.get_num_threads() > 1 else 0
     encode = partial(morgan_words, radius=MORGAN["radius"], bits=MORGAN["bits"])
-    return np.concatenate(list(map_in_processes(encode, chunks, workers)))
+    smiles = list(molecules.columns["smiles"])
+    return np.concatenate(map_chunks(encode, smiles, numba.get_num_threads()))

@@ -1,20 +1,28 @@
 """A ranker's folder: a trained network, or the name of an untrained ranker that did better."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from graphseer.formats.folders import FolderFormat
-from graphseer.search.ranker import RANKERS, Ranker, get_ranker
+from graphseer.graphs import Graphs
+from graphseer.search.ranker import RANKERS, Ranker, Scorer, get_ranker
 
 RANKER_FOLDER = FolderFormat("ranker", 1)
 
 
-def save_ranker(ranker: Ranker | str, path: Path | str) -> None:
-    """Store a `TrainedRanker`, or a name from `RANKERS`."""
-    if isinstance(ranker, str):
-        with RANKER_FOLDER.writing(Path(path), {"untrained": ranker}):
-            get_ranker(ranker)
-    else:
-        ranker.save(path)  # type: ignore[attr-defined]
+@dataclass(frozen=True)
+class UntrainedRanker(Ranker):
+    """A ranker from `RANKERS` that no trained one beat. It is saved and used like those."""
+
+    arch: str
+    valid_map: float | None = None
+
+    def bind(self, corpus: Graphs) -> Scorer:
+        return get_ranker(self.arch).bind(corpus)
+
+    def save(self, path: Path | str) -> None:
+        with RANKER_FOLDER.writing(Path(path), {"untrained": self.arch}):
+            pass  # the manifest says all
 
 
 def load_ranker(path: Path | str) -> Ranker:

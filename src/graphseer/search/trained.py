@@ -37,8 +37,12 @@ class TrainedRanker(Ranker):
             )
         network_class = load_class(ARCHITECTURES[arch])
         defaults = _defaults(network_class)
+        settings = {k: v.item() if isinstance(v, np.generic) else v for k, v in settings.items()}
         if unknown := sorted(set(settings) - set(defaults)):
             raise InputError(f"The architecture {arch!r} has no setting {unknown[0]!r}.")
+        for name, value in settings.items():
+            if isinstance(defaults[name], bool) and not isinstance(value, bool):
+                raise InputError(f"The setting {name} must be true or false, not {value!r}.")
         return cls(arch, defaults | settings, network_class(encoding, **settings).eval())
 
     @classmethod

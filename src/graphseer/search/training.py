@@ -12,11 +12,11 @@ from torch import Tensor
 
 from graphseer.errors import InputError
 from graphseer.formats.trec import Qrels, read_qrels
-from graphseer.graphs import Graphs
 from graphseer.search.encoding import Encoding
 from graphseer.search.judged import Judged
 from graphseer.search.network import RankingNetwork
-from graphseer.search.ranker import Ranker, get_ranker
+from graphseer.search.queries import to_graphs
+from graphseer.search.stored import UntrainedRanker
 from graphseer.search.trained import TrainedRanker, score_rows
 from graphseer.threads import limit
 from graphseer.training.loop import Reporter, fit, seeded
@@ -31,8 +31,8 @@ WORDS_PER_SECOND = 2_000  # that the default model embeds on one core
 
 
 def train_ranker(
-    corpus: Graphs,
-    queries: Graphs,
+    corpus: Any,
+    queries: Any,
     qrels: Path | str | Qrels | Mapping[str, Mapping[str, int]],
     arch: str = "auto",
     *,
@@ -40,14 +40,16 @@ def train_ranker(
     time_limit: float | None = None,
     threads: int | None = None,
     **settings: Any,
-) -> Ranker:
+) -> TrainedRanker | UntrainedRanker:
     """Learn from a qrels file, or `{query: {graph: grade}}`. A fifth of the queries validate."""
     deadline = None if time_limit is None else time.monotonic() + time_limit
     judged = Judged.of(
-        corpus, queries, read_qrels(qrels) if isinstance(qrels, Path | str) else qrels
+        to_graphs(corpus),
+        to_graphs(queries),
+        read_qrels(qrels) if isinstance(qrels, Path | str) else qrels,
     )
     with limit(threads):
-        return get_ranker(fit_or_choose(judged, arch, seed=seed, deadline=deadline, **settings))
+        return fit_or_choose(judged, arch, seed=seed, deadline=deadline, **settings)
 
 
 def try_word_vectors(judged: Judged, deadline: float | None, say: Callable[[str], None]) -> Judged:
@@ -76,8 +78,8 @@ def fit_or_choose(
     report: Reporter | None = None,
     say: Callable[[str], None] = lambda line: None,
     **settings: Any,
-) -> TrainedRanker | str:
-    """A trained ranker or, if `arch` is "auto" and that did better, an untrained one's name."""
+) -> TrainedRanker | UntrainedRanker:
+    """A trained ranker or, if `arch` is "auto" and that did better, an untrained one."""
     train, valid = judged.split(seed)
     say(f"Training on {len(train):,} queries and validating on {len(valid):,}.")
     if arch != "auto":
@@ -88,7 +90,8 @@ def fit_or_choose(
         raise InputError(f"The setting {min(settings)!r} needs an architecture, such as gxnet.")
     from graphseer.search.auto import choose_ranker
 
-    return choose_ranker(train, valid, seed=seed, deadline=deadline, report=report, say=say)
+    best = choose_ranker(train, valid, seed=seed, deadline=deadline, report=report, say=say)
+    return UntrainedRanker(best) if isinstance(best, str) else best
 
 
 def fit_ranker(

@@ -16,6 +16,7 @@ from graphseer.graphs.build import EdgeList, from_edge_lists
 from graphseer.search import links
 from graphseer.search.encoding import Encoding
 from graphseer.search.gxnet.sampled import LARGEST_SHIFT
+from graphseer.search.gxnet.sprw import ShortestPathWalks
 from graphseer.search.network import ARCHITECTURES
 from graphseer.search.trained import TrainedRanker
 from tests.search.matching.tiny import (
@@ -90,6 +91,10 @@ class Product:
         }
         self.node_bias, self.link_bias = (b.detach() for b in network.bias(query, graph))
         self.theta, _ = self.logits(network.theta)
+        if isinstance(network, ShortestPathWalks):
+            for edge, (ours, theirs) in self.edges.items():
+                if (query.links.codes[ours, -1] == 0) != (graph.links.codes[theirs, -1] == 0):
+                    self.theta[edge] = torch.tensor(-np.inf, dtype=float)
 
     def types(self, node):
         return self.query.node_type[node[0]], self.graph.node_type[node[1]]
@@ -317,6 +322,13 @@ def test_odd_graphs_get_finite_scores_and_one_to_one_matches(arch, settings):
             assert np.isfinite(hits.scores).all()
             for match, size in zip(hits.matches, hits.graphs.sizes, strict=True):
                 assert len(set(match.values()) & set(range(size))) == len(match)
+
+
+def test_sprw_finds_nothing_of_a_connected_query_in_an_edgeless_graph():
+    corpus = from_edge_lists([EdgeList(10), EdgeList(3, [(0, 1), (1, 2)])])
+    hits = gs.Index.build(corpus).search(corpus[1], shaken("sprw", corpus[1], aggregate="average"))
+    assert hits.ids == ["1", "0"]
+    assert hits.scores[1] == 0
 
 
 def test_unseen_labels_still_count_as_equal_or_not():

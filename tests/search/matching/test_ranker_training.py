@@ -117,6 +117,25 @@ def test_listed_zeros_narrow_the_candidates():
     assert judged.irrelevant(1, 999, rng).tolist() == [0]
 
 
+def test_judgements_of_unreadable_molecules_are_left_out_with_them(tmp_path):
+    (tmp_path / "all.csv").write_text("id,smiles\na,CCO\nb,CCN\nc,C1CC\n")
+    write_qrels(tmp_path / "qrels", {"a": {"a": 1, "c": 1}, "b": {"b": 1, "c": 0}, "c": {"a": 1}})
+    told = []
+
+    judged = Judged.read(*[tmp_path / "all.csv"] * 2, tmp_path / "qrels", skip=told.append)
+
+    assert list(judged.queries.ids) == ["a"]
+    assert judged.relevant[0].tolist() == [0]
+    assert "all.csv, line 4" in told[0]
+
+
+def test_an_untrained_winner_is_saved_like_any_ranker(tmp_path):
+    smiles = ["CCO", "CCN", "CCS", "CCF"]
+    qrels = {str(row): {str(row): 1} for row in range(4)}
+    gs.train_ranker(smiles, ["O", "N", "S", "F"], qrels).save(tmp_path / "ranker")
+    assert gs.Index.build(smiles).search("S", tmp_path / "ranker")[0] == ("2", 1, {0: 2})
+
+
 def test_train_then_search_from_the_command_line(files, tmp_path):
     run(
         *files,

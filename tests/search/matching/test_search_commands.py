@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import networkx as nx
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -16,7 +17,7 @@ from graphseer.cli import main
 from graphseer.formats.folders import MANIFEST, save_graphs
 from graphseer.formats.trec import read_run
 from graphseer.graphs.build import EdgeList, from_edge_lists
-from graphseer.search.stored import save_ranker
+from graphseer.search.stored import UntrainedRanker
 
 LIBRARY = Path(__file__).parents[3] / "examples/library.csv"
 
@@ -88,7 +89,7 @@ def test_atoms_are_numbered_as_the_user_wrote_them(tmp_path):
 
 
 def test_untrained_search_imports_no_torch(library, tmp_path):
-    save_ranker("contains", tmp_path / "ranker")
+    UntrainedRanker("contains").save(tmp_path / "ranker")
     script = (
         "import sys; from graphseer.cli import main\n"
         f"for ranker in ('similar', {str(tmp_path / 'ranker')!r}):\n"
@@ -106,6 +107,8 @@ def test_untrained_search_imports_no_torch(library, tmp_path):
         (["--query", "C", "--ranker", "nearest"], "neither a ranker's folder nor one of"),
         (["--query", "C", "--ranker", "similar", "--induced"], "no setting 'induced'"),
         (["--query", "C", "--set", "beam_width=0"], "from 1 to 1024"),
+        (["--query", "C", "--set", "induced=maybe"], "true or false"),
+        (["--query", "C", "--set", "ranker=1"], "not a setting"),
         (["--query", "C", "-o", "hits.doc"], "Can't write"),
         (["--queries", LIBRARY, "-o", LIBRARY], "would overwrite"),
         ([], "either --query or --queries"),
@@ -129,6 +132,26 @@ def test_segments_with_their_own_vocabularies_are_searched_as_one(tmp_path):
 
     assert hits[0] == ("ac", 1.0, {0: 1, 1: 0})
     assert hits.scores[1] < 1
+
+
+@pytest.mark.parametrize("ranker", ["contains", "wl"])
+def test_a_query_may_omit_edge_labels_and_features_beside_labels(ranker):
+    index = gs.Index.build(
+        from_edge_lists(
+            EdgeList(2, [(0, 1)], list(labels), ["x"], [[1.0], [2.0]]) for labels in ("aa", "ab")
+        )
+    )
+    with pytest.warns(UserWarning, match="match any edge"):
+        hits = index.search(from_edge_lists([EdgeList(2, [(0, 1)], ["b", "a"])]), ranker)
+    assert hits.ids == ["1", "0"]
+    assert hits.scores[0] == pytest.approx(1)
+
+
+def test_python_takes_networkx_graphs_and_smiles():
+    hits = gs.Index.build([nx.complete_graph(3), nx.cycle_graph(5)]).search(nx.path_graph(3))
+    assert [(hit.id, hit.score) for hit in hits[:1]] == [("1", 1)]
+    results = gs.Index.build(["CCO", "CCN"]).search_all(["N", "O"], k=1)
+    assert [hits.ids for hits in results] == [["1"], ["0"]]
 
 
 def test_a_truncated_index_is_reported(tmp_path):

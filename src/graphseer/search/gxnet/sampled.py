@@ -180,8 +180,13 @@ class SampledGxNet(LinkedNetwork):
         """q [W]: the mean affinity over both directions of each induced edge; 0 without any."""
         parts, _ = self.theta.first_layer(self, query, graphs)
         affinity = self.theta.affinities(parts, *triple_rows(query, graphs, walks), walks.edge_keys)
+        affinity = self.admitted(affinity, query, graphs, walks)
         counts = torch.from_numpy(np.maximum(np.diff(walks.edge_ptr), 1))
         return sum_rows(affinity, walks.edges, walks.edge_ptr)[:, 0] / counts
+
+    def admitted(self, affinity: Tensor, query: Linked, graphs: Linked, walks: Walks) -> Tensor:
+        """The affinities [S, 1] of `walks.edge_keys`, with 0 for edges that can never match."""
+        return affinity
 
     def log_importance(self, query: Linked, graphs: Linked, walks: Walks) -> Tensor:
         """log ω [W] = log P_φ(walk) − log P_b(walk), where φ shifts the logits of b."""

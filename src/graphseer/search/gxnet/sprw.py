@@ -16,6 +16,8 @@ from graphseer.graphs.paths import UNREACHABLE, hop_distances
 from graphseer.graphs.ragged import offsets
 from graphseer.search.encoding import Encoding
 from graphseer.search.gxnet.sampled import LEAST_BIAS, MOST_NODES, SampledGxNet
+from graphseer.search.gxnet.triples import edge_rows
+from graphseer.search.gxnet.walks import Walks
 from graphseer.search.links import Linked, distinct_rows
 from graphseer.search.ranker import require_range
 
@@ -51,6 +53,17 @@ class ShortestPathWalks(SampledGxNet):
         return super().bias(query, graphs)[0], torch.from_numpy(
             np.maximum(-apart / self.temperature, LEAST_BIAS)
         )
+
+    def admitted(self, affinity: Tensor, query: Linked, graphs: Linked, walks: Walks) -> Tensor:
+        """A finite distance never matches ∞; training on connected graphs can't teach that."""
+        ours, theirs = (
+            side.links.codes[triples[:, 1], -1:] == INFINITE
+            for side, triples in ((query, walks.our_triples), (graphs, walks.their_triples))
+        )
+        if not (ours.any() or theirs.any()):
+            return affinity
+        infinite_sides = edge_rows(ours.astype(np.int8), theirs.astype(np.int8), walks.edge_keys)
+        return affinity * torch.from_numpy(infinite_sides != 1)
 
 
 def shortest_path_graphs(graphs: Linked, cap: int, disconnected: bool) -> Linked:

@@ -6,9 +6,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from graphseer.formats.records import from_smiles
-from graphseer.graphs import Graphs
-from graphseer.graphs.convert import as_graphs
 from graphseer.graphs.labels import align, fit_widths
 from graphseer.search.kernels.base import Kernel, refuse_oversized_matrix
 from graphseer.search.kernels.graphlet import Graphlet
@@ -16,6 +13,7 @@ from graphseer.search.kernels.pyramid import PyramidMatch
 from graphseer.search.kernels.random_walk import RandomWalk
 from graphseer.search.kernels.shortest_path import ShortestPath
 from graphseer.search.kernels.weisfeiler_lehman import WeisfeilerLehman
+from graphseer.search.queries import to_graphs
 
 
 class _Transformer(TransformerMixin, BaseEstimator, Kernel):
@@ -25,7 +23,7 @@ class _Transformer(TransformerMixin, BaseEstimator, Kernel):
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        graphs = _graphs(X)
+        graphs = to_graphs(X)
         self.schema_ = graphs.schema
         self.widths_ = graphs.node_features.shape[1], graphs.edge_features.shape[1]
         self.summary_, self.n_graphs_ = self.summarise(graphs), len(graphs)
@@ -33,23 +31,15 @@ class _Transformer(TransformerMixin, BaseEstimator, Kernel):
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        graphs = fit_widths(align(_graphs(X), self.schema_, "X"), *self.widths_, "X")
+        graphs = fit_widths(align(to_graphs(X), self.schema_, "X"), *self.widths_, "X")
         refuse_oversized_matrix(len(graphs), self.n_graphs_)
         return self.summary_.against(self.summarise(graphs, warn=False), self.normalize)
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
-        graphs = _graphs(X)
+        graphs = to_graphs(X)
         refuse_oversized_matrix(len(graphs), len(graphs))
         summary = self.fit(graphs).summary_
         return summary.against(summary, self.normalize)
-
-
-def _graphs(X: Any) -> Graphs:
-    if isinstance(X, Graphs):
-        return X
-    if isinstance(next(iter(X), None), str) and not hasattr(X, "adjacency"):
-        return from_smiles(list(X))
-    return as_graphs(X)
 
 
 class ShortestPathKernel(ShortestPath, _Transformer):
