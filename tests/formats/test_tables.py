@@ -1,4 +1,5 @@
 import gzip
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -6,6 +7,7 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 from rdkit import Chem
+from rdkit.Chem import AllChem
 
 from graphseer.errors import InputError
 from graphseer.formats.molecules import open_molecules
@@ -55,6 +57,11 @@ def test_files_as_people_save_them_read_alike(tmp_path, content):
         ("name,mol\nethanol,CCO\n", ["name", "mol"], ["CCO"]),
         ("smiles_ok,Drug SMILES\n1,CCO\n", ["smiles_ok", "Drug SMILES"], ["CCO"]),
         ("id,Drug SMILES\na b, CCO\n", ["id", "Drug SMILES"], [" CCO"]),
+        ("CHCl3,a\nCCO,b\n", ["smiles", "column_2"], ["CHCl3", "CCO"]),
+        ('"smiles" "y"\n"CCO" 1\n', ["smiles", "y"], ["CCO"]),
+        ("# of id,smiles,y\nid,smiles\n1,CCO\n", ["id", "smiles"], ["CCO"]),
+        (",smiles\n1,CCO\nid,smiles\n2,CC\n", ["column_1", "smiles"], ["CCO", "smiles", "CC"]),
+        ('smiles,note\nCCO,"a\nb, c"\n', ["smiles", "note"], ["CCO"]),
         ("CCO 1.5\nCCN 2.5\n", ["smiles", "column_2"], ["CCO", "CCN"]),
     ],
 )
@@ -72,7 +79,9 @@ def test_an_accent_deep_in_a_large_gzipped_file(tmp_path):
 
 
 def test_ragged_rows_lose_no_text_and_keep_their_line(tmp_path):
-    rows = read(tmp_path / "t.csv", "smiles,name\n\nCCO\nOCCO,1,2-diol\nCC,x,\n").rows
+    table = read(tmp_path / "t.csv", "smiles,name\n\nCCO\nOCCO,1,2-diol\nCC,x,\n")
+    rows = table.rows
+    assert table.short_lines == [3]
     assert [(row.line, row.values) for row in rows] == [
         (3, ["CCO", ""]),
         (4, ["OCCO", "1,2-diol"]),
@@ -85,6 +94,8 @@ def test_ragged_rows_lose_no_text_and_keep_their_line(tmp_path):
     ("name", "content", "message"),
     [
         ("t.csv", 'smiles,name\nCCO,"open\nCCN,b\n', "line 2: a quotation mark"),
+        ("t.csv", 'smiles,a,y\nCCO,",1\nCCN,",2\nCC,b,3\n', "line 2: a quotation mark"),
+        ("t.csv", "solvent_smiles,solute_smiles\nO,CCO\n", "several SMILES columns"),
         ("t.csv", "", "is empty"),
         ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "can't be read"),
         ("t.parquet", CLEAN, "as Parquet"),
@@ -151,7 +162,9 @@ def test_predicting_keeps_parquet_types_and_writes_sdf(graphseer):
             [1.5, -0.2, None, None, 3, 0.5, 1.234],
         ),
         (["1,5", "1,234", "1.234,5"], None, [1.5, 1.234, 1234.5]),
-        (["1,234", "0.5", "1 000.5"], None, [1234, 0.5, 1000.5]),
+        (["1,234", "2,000.5", "1 000.5"], None, [1234, 2000.5, 1000.5]),
+        (["5.123", "6.480", "7,25"], None, [5.123, 6.48, 7.25]),
+        (["5.123", "6"], True, [5.123, 6]),
         (["1,234", "2"], True, [1.234, 2]),
         (["Yes", "no", True, "0"], None, [1, 0, 1, 0]),
         (["5.5", "inactive", "inf", "1e999", "1-2"], None, [5.5, None, None, None, None]),
@@ -165,3 +178,25 @@ def test_numbers(cells, decimal_comma, values):
 def test_bounds_and_ambiguous_commas():
     assert read_measurements([">5", "≤ 1", "2"]).bounds.tolist() == [1, -1, 0]
     assert read_measurements(["1,234", "7"]).ambiguous == [0]
+    assert read_measurements(["7,250", "6.5"]).ambiguous == [0]
+    assert read_measurements(["1.200", "850"], decimal_comma=True).ambiguous == [0]
+
+
+def test_predicting_sdf_to_sdf_keeps_coordinates_and_hydrogens(graphseer):
+    mol = Chem.AddHs(Chem.MolFromSmiles("C[C@H](N)O"))
+    AllChem.EmbedMolecule(mol, randomSeed=0)
+    molfile = Chem.MolToMolBlock(mol)
+    Path("in.sdf").write_text(f"{molfile}$$$$\n")
+    graphseer("featurize", "-i", "in.sdf", "-o", "features", "--conformers", "none")
+    for source in ("in.sdf", "features"):
+        graphseer("predict", "-i", source, "-o", "out.sdf")
+        assert Path("out.sdf").read_text().startswith(molfile)
+
+
+def test_a_workbook_column_of_mixed_types_reaches_parquet_whole(graphseer):
+    book = openpyxl.Workbook()
+    for row in [["smiles", "y"], *[["C", 1]] * 1000, ["C", 2.7], ["C", ">10"], ["C"]]:
+        book.active.append(row)
+    book.save("in.xlsx")
+    graphseer("predict", "-i", "in.xlsx", "-o", "out.parquet")
+    assert parquet.read_table("out.parquet")["y"].to_pylist()[-4:] == ["1", "2.7", ">10", None]

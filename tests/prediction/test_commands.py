@@ -6,8 +6,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
+from rdkit import Chem
 
 import graphseer as gs
 from graphseer.cli import main
@@ -139,6 +141,23 @@ def test_unreadable_values_are_named_and_bounds_are_respected(graphseer):
     assert gs.predict("CCCCC", "m")[0] > -5
 
 
+def test_ids_are_no_targets_and_validation_may_lack_one(graphseer):
+    header = ["RecordID", "molregno", "Compound No", "smiles", "refractive_index", "pKa", "blank"]
+    rows = [[i * i, i * i, i * i, ORDINARY[i], LOGP[i], i % 5 + 2, 1] for i in range(20)]
+    write("v.csv", header, [[*row[:5], "", 1] for row in rows])
+    log = graphseer(
+        "train", "-i", write("t.csv", header, rows), "--valid", "v.csv", "-o", "m", "--epochs", 1
+    ).stderr
+    assert "Targets: refractive_index, pKa." in log
+    assert "'blank' is constant" in log
+
+
+def test_python_takes_files_and_single_molecules(tmp_path):
+    table = write(tmp_path / "t.csv", ["smiles"], [["CCO"]])
+    for molecules in (table, str(table), Chem.MolFromSmiles("OCC"), pa.array(["CCO"])):
+        np.testing.assert_array_equal(gs.predict(molecules), gs.predict("CCO"))
+
+
 def test_notes_say_what_is_unlike_the_training_data(model):
     notes = gs.predict([ORDINARY[0], "CBr", "CC.O", "C[O-]", "C" * 50], model).notes
     expected = ["", "contains Br", "a salt or mixture", "charged", "more than 18 atoms"]
@@ -165,6 +184,7 @@ def test_input_columns_are_never_overwritten(graphseer, model):
         ("predict --smiles xyz", "not a valid SMILES"),
         ("train -i t.csv -o m --target pka", "no column 'pka'"),
         ("train -i t.csv -o mine", "is not a graphseer model"),
+        ("train -i t.csv -o t.csv/m", "not a writable folder"),
         ("train -i header.csv -o m", "has no rows"),
         ("evaluate -i t.csv", "no column 'homolumogap'"),
     ],

@@ -31,6 +31,7 @@ def test_frames_with_gaps_and_bad_rows(tmp_path):
     predicted = model.predict(["CCO", None, Chem.MolFromSmiles("OCC")])
     assert np.isnan(predicted).tolist() == [[False] * 2, [True] * 2, [False] * 2]
     np.testing.assert_allclose(predicted[0], predicted[2], atol=1e-3)
+    assert np.isfinite(model.score(frame["smiles"], frame[["a", "b"]]))
     model.save(tmp_path / "m")
     table = pd.DataFrame(gs.predict(["CCO"], tmp_path / "m").columns())
     np.testing.assert_allclose(table[["pred_a", "pred_b"]], predicted[:1], atol=1e-3)

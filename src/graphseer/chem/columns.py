@@ -1,7 +1,7 @@
 """The names and vocabularies of molecular features. Importing this loads no RDKit.
 
-Stored models depend on these codes: add columns freely, but never change what one means.
-The last code of each column stands for "other" or "this many or more".
+Stored models depend on these codes: never change what one means, and raise FEATURE_VERSION
+when adding a column. The last code of each column stands for "other" or "this many or more".
 """
 
 from collections.abc import Mapping
@@ -104,6 +104,8 @@ class Featurisation:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Featurisation":
         atoms, bonds = tuple(stored["atom_columns"]), tuple(stored["bond_columns"])
+        if stored["feature_version"] > FEATURE_VERSION:
+            raise InputError("This folder uses the features of a later release. Upgrade graphseer.")
         return cls(atoms, bonds, stored["conformers"], stored["canonical"])
 
     def to_json(self) -> dict[str, Any]:

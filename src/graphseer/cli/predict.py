@@ -13,6 +13,7 @@ from graphseer.errors import InputError
 
 if TYPE_CHECKING:
     from graphseer.formats.featurised import Chunk, Source
+    from graphseer.formats.tables import Table
 
 
 @click.command()
@@ -73,7 +74,8 @@ def predict(
         for name, instead in zip(wanted, added, strict=True):
             if name != instead:
                 say(f"The input has a column {name!r}, so the new one is called {instead!r}.")
-        types = {**table.arrow_types, **dict.fromkeys(added[:-2], "float64")}
+        types = {name: table.arrow_types.get(name, "string") for name in table.columns}
+        types |= dict.fromkeys(added[:-2], "float64")
         with (
             budget.limit(max(1, cores - molecules.workers)),
             open_writer(
@@ -81,10 +83,11 @@ def predict(
             ) as out,
             counting("Predicting") if output else nullcontext(lambda _: None) as on_rows,
         ):
-            tally = _Tally(table.name, on_rows)
+            tally = _Tally(table, on_rows)
             for rows, graphs in tally.watch(molecules.chunks):
                 predicted = model.predict(graphs).rows()
-                out.write([[*row.values, *new] for row, new in zip(rows, predicted, strict=True)])
+                cells = [[*row.values, *new] for row, new in zip(rows, predicted, strict=True)]
+                out.write(cells, [row.molfile for row in rows])
     tally.conclude("Predicted", output)
 
 
@@ -117,7 +120,7 @@ def featurize(
         open_source(source, featurisation, budget.workers(threads), smiles_column) as molecules,
         counting("Featurising") as on_rows,
     ):
-        tally = _Tally(molecules.table.name, on_rows)
+        tally = _Tally(molecules.table, on_rows)
         write_featurised(output, molecules.table, tally.watch(molecules.chunks), featurisation)
     tally.conclude("Featurised", output)
 
@@ -125,8 +128,8 @@ def featurize(
 class _Tally:
     """Counts the rows that stream past, and those that failed."""
 
-    def __init__(self, name: str, on_rows: Callable[[int], None]) -> None:
-        self.name, self.on_rows = name, on_rows
+    def __init__(self, table: "Table", on_rows: Callable[[int], None]) -> None:
+        self.table, self.name, self.on_rows = table, table.name, on_rows
         self.rows = self.failed = self.fallbacks = 0
         self.first_failure = ""
 
@@ -147,6 +150,8 @@ class _Tally:
     def conclude(self, verb: str, output: Path | None) -> None:
         if self.failed == self.rows:
             raise InputError(f"No row of {self.name} could be read ({self.first_failure}).")
+        for remark in self.table.all_remarks():
+            say(remark)
         summary = f"{verb} {self.rows - self.failed:,} of {self.rows:,} rows"
         say(f"{summary} into {output}." if output else f"{summary}.")
         if self.failed:

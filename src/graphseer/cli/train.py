@@ -116,6 +116,8 @@ def train(
     for target, factor in zip(model.targets, model.interval_factors, strict=True):
         if factor is None and not target.yes_no:
             say(f"{target.name} gets no intervals: they need nine validation values.")
+    if deadline and not epochs and model.training["epochs"] < 3:
+        say("The time limit left too little time to train well. Expect a poor model.")
     say(f"Saved {output} after {model.training['epochs']:g} epochs.")
 
 

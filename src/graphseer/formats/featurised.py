@@ -49,7 +49,11 @@ def open_source(
 ) -> Iterator[Source]:
     """A file of molecules, featurised by at most that many processes, or a featurised folder."""
     if path.is_dir():
-        yield _stored(path, featurisation)
+        source = _stored(path, featurisation)
+        table = source.table
+        if smiles_column and table.position(smiles_column, "--smiles-column") != table.structure:
+            raise InputError(f"{path} was featurised from {table.columns[table.structure]!r}.")
+        yield source
     else:
         with open_molecules(path, smiles_column) as table:
             yield featurise_table(table, featurisation, workers)
@@ -93,6 +97,7 @@ def write_featurised(
     with FEATURISED.writing(path, manifest) as folder:
         for rows, graphs in _merged(chunks, SHARD_ROWS // _CHUNK_ROWS[featurisation.conformers]):
             text = {"line": Strings.of(str(row.line) for row in rows), **graphs.columns}
+            text["molfile"] = Strings.of(row.molfile for row in rows)
             for i in range(len(table.columns)):
                 text[f"cell{i}"] = Strings.of(as_text(row.values[i]) for row in rows)
             shards.append(f"shard-{len(shards):05d}")
@@ -117,6 +122,7 @@ def _featurise(featurisation: Featurisation, request: tuple[list[str], list[str]
 
 def _stored(path: Path, featurisation: Featurisation) -> Source:
     with FEATURISED.reading(path) as manifest:
+        Featurisation.from_json(manifest["featurisation"])  # refuses features of a later release
         name, shards = f"{path} ({manifest['source']})", manifest["shards"]
         table = Table(
             name, manifest["columns"], iter(()), manifest["structure"], manifest["decimal_comma"]
@@ -127,10 +133,9 @@ def _stored(path: Path, featurisation: Featurisation) -> Source:
             with FEATURISED.reading(path):
                 graphs = load_graphs(path / shard)
             text = graphs.columns
-            cells = zip(
-                text["line"], *(text[f"cell{i}"] for i in range(len(table.columns))), strict=True
-            )
-            rows = [Row(int(line), values) for line, *values in cells]
+            names = ["line", "molfile", *(f"cell{i}" for i in range(len(table.columns)))]
+            cells = zip(*(text[name] for name in names), strict=True)
+            rows = [Row(int(line), values, molfile=molfile) for line, molfile, *values in cells]
             # Notes on conformers don't concern a model that reads none.
             notes = text["note"]
             if featurisation.conformers == "none":

@@ -1,6 +1,7 @@
 """Stored folders: a JSON manifest that names the kind and format version, beside arrays."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -28,6 +29,9 @@ class FolderFormat:
 
     def check_destination(self, path: Path) -> None:
         """Only an earlier folder of this kind is replaced, and only if nothing was added to it."""
+        parent = next(folder for folder in path.resolve().parents if folder.exists())
+        if not (parent.is_dir() and os.access(parent, os.W_OK)):
+            raise InputError(f"Can't write {path}: {parent} is not a writable folder.")
         if not path.exists() or (path.is_dir() and not any(path.iterdir())):
             return
         try:

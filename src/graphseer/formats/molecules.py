@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from graphseer.errors import InputError
+from graphseer.formats.layout import Key
 from graphseer.formats.sdf import open_sdf
-from graphseer.formats.tables import Key, Row, Table, open_table
+from graphseer.formats.tables import Row, Table, open_table
 from graphseer.formats.text import extension, open_text
 
 SDF_EXTENSIONS = (".sdf", ".sd", ".mol")
@@ -24,7 +25,9 @@ def _name_rank(cell: str) -> int:
         return 3
     if re.fullmatch(r"((canonical|isomeric|cx)[ _-]?)smiles", name):
         return 2
-    return int("smiles" in name or name in ("smi", "smile"))
+    if re.search(r"[,;\t|]", name):
+        return 0  # a whole line, split by the wrong separator
+    return int("smiles" in name or name in ("smi", "smile", "mol", "molecule", "structure"))
 
 
 def _is_smiles(text: str) -> bool:
@@ -34,7 +37,10 @@ def _is_smiles(text: str) -> bool:
 
 
 _SMILES = Key(
-    "SMILES", _name_rank, _is_smiles, "Call it 'smiles', or name it with --smiles-column."
+    "SMILES",
+    _name_rank,
+    _is_smiles,
+    "Call the right one 'smiles', or name it with --smiles-column.",
 )
 
 
@@ -68,12 +74,13 @@ def table_of_smiles(smiles: Iterable[str]) -> Table:
 
 @contextmanager
 def _open_smi(path: Path) -> Iterator[Table]:
-    """Each line is a SMILES and, after white space, its name; with a header it is a table."""
+    """Each line is a SMILES and, after white space, its name; a header or more tabs make a table."""
     with open_text(path) as text:
         first = next((line for line in text if line.strip()), "")
     if not first:
         raise InputError(f"{path} is empty.")
-    if any(_name_rank(cell) > 1 for cell in re.split(r"[\s,;]+", first)):
+    has_header = any(_name_rank(cell) > 1 for cell in re.split(r"[\s,;]+", first))
+    if has_header or first.strip().count("\t") > 1:
         with open_table(path, _SMILES) as table:
             yield table
         return

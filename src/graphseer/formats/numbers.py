@@ -28,7 +28,7 @@ class Measurements:
     values: np.ndarray  # float64; NaN where missing or unreadable
     bounds: np.ndarray  # int8: 1 for ">5", -1 for "<5", 0 for an exact value
     unreadable: list[int]  # positions of cells that are neither numbers nor marked as missing
-    ambiguous: list[int]  # positions of cells whose comma may mark decimals or thousands
+    ambiguous: list[int]  # positions of cells whose point or comma may mark decimals or thousands
 
 
 def read_measurements(cells: Sequence[Any], decimal_comma: bool | None = None) -> Measurements:
@@ -52,15 +52,24 @@ def read_measurements(cells: Sequence[Any], decimal_comma: bool | None = None) -
             else:
                 values[row] = by_mark["."]
 
-    marks = {mark for by_mark in readings.values() if len(by_mark) == 1 for mark in by_mark}
+    # Only spellings such as 1,234 and 1.234 have two readings. The other cells settle them.
+    sure = [(*by_mark, cells[row]) for row, by_mark in readings.items() if len(by_mark) == 1]
+    marks = {mark for mark, _ in sure}
+    grouping = {"," if mark == "." else "." for mark, cell in sure if {".", ","} <= set(cell)}
+    with_points = sum("." in cells[row] and "," not in cells[row] for row in readings)
+    # In a file of decimal commas, 1.200 may be twelve hundred if it stands beside 850 or 7,5.
+    points_are_safe = "." in marks or not (
+        (decimal_comma and (np.abs(values) >= 100).any()) or with_points <= len(sure)
+    )
     ambiguous = []
     for row, by_mark in readings.items():
-        if len(by_mark) == 1 or len(marks) == 1:
-            values[row] = by_mark[next(iter(by_mark if len(by_mark) == 1 else marks))]
-        elif "," not in cells[row] and not marks:
-            values[row] = by_mark["."]
-        elif decimal_comma and not marks:
-            values[row] = by_mark[","]
+        written = "," if "," in cells[row] else "."
+        if len(by_mark) == 1:
+            (values[row],) = by_mark.values()
+        elif written in grouping:
+            values[row] = by_mark["." if written == "," else ","]
+        elif points_are_safe if written == "." else not with_points and (marks or decimal_comma):
+            values[row] = by_mark[written]
         else:
             ambiguous.append(row)
 

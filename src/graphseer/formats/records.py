@@ -11,8 +11,9 @@ import numpy as np
 
 from graphseer.chem.columns import Featurisation
 from graphseer.errors import InputError
+from graphseer.formats.layout import Key
 from graphseer.formats.molecules import open_molecules
-from graphseer.formats.tables import Key, Row, Table, as_text, distinct_names, open_table
+from graphseer.formats.tables import Row, Table, as_text, distinct_names, open_table
 from graphseer.formats.text import extension, open_text
 from graphseer.graphs import Graphs, Strings
 from graphseer.graphs.build import LINE, label_text, refuse_repeated_ids

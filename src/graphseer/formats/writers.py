@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,9 +23,16 @@ WORKBOOK_ROWS = 1_048_576
 
 @dataclass(frozen=True)
 class Writer:
-    """`write` takes rows of text, numbers and None, as often as needed."""
+    """Takes rows of text, numbers and None, as often as needed."""
 
-    write: Callable[[Rows], Any]
+    put: Callable[[Rows], Any]
+    takes_molfiles: bool = False
+
+    def write(self, rows: Rows, molfiles: Sequence[str] = ()) -> None:
+        """SDF output keeps a row's molfile, where it has one, rather than drawing its SMILES."""
+        if self.takes_molfiles:
+            rows = [[*row, molfile] for row, molfile in zip_longest(rows, molfiles)]
+        self.put(rows)
 
 
 @contextmanager
@@ -95,11 +103,15 @@ def _sdf(stream: IO[str], columns: Sequence[str], structure: int) -> Iterator[Wr
     from graphseer.chem.parsing import smiles_to_molfile
 
     def record(row: Sequence[Any]) -> str:
-        fields = dict(zip(columns, map(as_text, row), strict=True))
-        title = fields.pop("title") if "title" in fields else fields.get("id", "")
-        return format_record(smiles_to_molfile(as_text(row[structure]), title), fields)
+        *cells, molfile = map(as_text, row)
+        fields = dict(zip(columns, cells, strict=True))
+        title = fields.get("title", fields.get("id", ""))
+        molfile = molfile or smiles_to_molfile(cells[structure], title)
+        if molfile.partition("\n")[0] == title:
+            fields.pop("title", None)
+        return format_record(molfile, fields)
 
-    yield Writer(lambda rows: stream.writelines(map(record, rows)))
+    yield Writer(lambda rows: stream.writelines(map(record, rows)), takes_molfiles=True)
 
 
 @contextmanager

@@ -77,7 +77,9 @@ def read_dataset(
         parts.append(chunk.graphs)
     if not rows:
         raise InputError(f"{table.name} has no rows.")
-    labels, unreadable = read_labels(table, rows, targets)
+    for remark in table.all_remarks():
+        say(remark)
+    labels, unreadable = read_labels(table, rows, targets, say)
     if unreadable:
         say(
             _listing(

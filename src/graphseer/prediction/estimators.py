@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -81,6 +82,17 @@ class _Regressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         values = predict(X, self.model_, self.n_jobs).values
         return values[:, 0] if self._flat else values
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The mean R² of the targets, over the rows that have a value and a readable molecule."""
+        predicted = self.predict(X).reshape(len(y), -1)
+        measured = np.asarray(y, float).reshape(predicted.shape)
+        weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight)
+        scores = [
+            r2_score(measured[known, i], predicted[known, i], sample_weight=weights[known])
+            for i, known in enumerate(~np.isnan(predicted + measured).T)
+        ]
+        return float(np.mean(scores))
 
     def save(self, path: str | Path) -> None:
         """Write a model folder, for `graphseer predict --model` or `graphseer.predict`."""

@@ -1,5 +1,7 @@
 """Whatever a Python caller passes as molecules, as `Graphs`."""
 
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -7,28 +9,42 @@ import numpy as np
 from graphseer import threads
 from graphseer.chem.columns import Featurisation
 from graphseer.errors import InputError
-from graphseer.formats.featurised import featurise_table
-from graphseer.formats.molecules import table_of_smiles
+from graphseer.formats.featurised import Source, featurise_table, open_source
+from graphseer.formats.molecules import MOLECULE_EXTENSIONS, table_of_smiles
+from graphseer.formats.text import extension
 from graphseer.graphs import Graphs
 
 
 def as_graphs(molecules: Any, featurisation: Featurisation, n_jobs: int | None) -> Graphs:
-    """Takes a SMILES, any sequence or single column of SMILES or RDKit molecules, or `Graphs`."""
+    """Takes SMILES or RDKit molecules (one, a sequence or a column), a file, or `Graphs`."""
     if isinstance(molecules, Graphs):
         if not molecules.schema.settings.get("canonical") and "smiles" in molecules.columns:
             return as_graphs(list(molecules.columns["smiles"]), featurisation, n_jobs)
         return featurisation.select(molecules)
-    from graphseer.chem.featurise import featurise
+    if isinstance(molecules, str) and extension(Path(molecules)) in MOLECULE_EXTENSIONS:
+        molecules = Path(molecules)  # no SMILES ends like a file's name
+    if isinstance(molecules, Path):
+        with open_source(molecules, featurisation, threads.workers(n_jobs)) as source:
+            return _joined(source, featurisation)
+    if hasattr(molecules, "to_pylist"):  # Arrow
+        molecules = molecules.to_pylist()
+    if isinstance(molecules, str) or not isinstance(molecules, Iterable):
+        molecules = [molecules]
     from graphseer.chem.parsing import as_smiles
 
-    if isinstance(molecules, str):
-        molecules = [molecules]
     cells = np.asarray(molecules if hasattr(molecules, "shape") else list(molecules), dtype=object)
     if cells.shape[1:] not in ((), (1,)):
         raise InputError(f"Expected one column of SMILES, not an array of shape {cells.shape}.")
     table = table_of_smiles(map(as_smiles, cells.ravel()))
-    chunks = featurise_table(table, featurisation, threads.workers(n_jobs)).chunks
-    return Graphs.concat([chunk.graphs for chunk in chunks] or [featurise([], featurisation)])
+    return _joined(featurise_table(table, featurisation, threads.workers(n_jobs)), featurisation)
+
+
+def _joined(source: Source, featurisation: Featurisation) -> Graphs:
+    if parts := [chunk.graphs for chunk in source.chunks]:
+        return Graphs.concat(parts)
+    from graphseer.chem.featurise import featurise
+
+    return featurise([], featurisation)
 
 
 def featurize(molecules: Any, conformers: str = "fast", n_jobs: int | None = None) -> Graphs:

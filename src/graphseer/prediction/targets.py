@@ -1,7 +1,7 @@
 """What a model predicts, and the measured values that it learns from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,10 +10,12 @@ from graphseer.errors import InputError
 from graphseer.formats.numbers import Measurements, read_measurements
 from graphseer.formats.tables import Row, Table, as_text
 
+_THING = (
+    r"(compound|molecule|mol|cmpd|cpd|reg|registry|serial|row|batch|lot|record|sample|entry|cas)"
+)
 _ID_NAME = re.compile(
-    r"(.*[\W_])?(id|ids|idx|index|key|cid|sid|cas|barcode)|id[\W_].*|(mol|compound|cmpd|chembl)id"
-    r"|#|no\.?|nr\.?|num|number|row|entry|serial|name|split|fold|unnamed: \d+"
-    r"|(compound|molecule|mol|cmpd|reg|registry|serial|row|batch|lot)([\W_](no|nr|num|number)\.?)?",
+    rf"(.*[\W_])?(ids?|idx|key|cid|sid|barcode)|id[\W_].*|(?-i:.*[a-z]I[Dd])|{_THING}?[\W_]?"
+    r"(id|index|#|no\.?|nr\.?|num|number|name)?|molregno|pubchem|chembl(id)?|split|fold|unnamed: \d+",
     re.IGNORECASE,
 )
 
@@ -59,7 +61,7 @@ class Labels:
 
 
 def read_labels(
-    table: Table, rows: Sequence[Row], names: Sequence[str]
+    table: Table, rows: Sequence[Row], names: Sequence[str], say: Callable[[str], None]
 ) -> tuple[Labels, list[tuple[int, str]]]:
     """The named columns, or else every numeric one that is not an id; and the unreadable cells."""
 
@@ -67,11 +69,15 @@ def read_labels(
         cells = [None if row.problem else row.values[position] for row in rows]
         return read_measurements(cells, table.decimal_comma)
 
-    if names:
-        chosen = {p: column(p) for p in (table.position(name, "--target") for name in names)}
-    else:
-        others = (p for p in range(len(table.columns)) if p != table.structure)
-        chosen = {p: c for p in others if _is_target(table.columns[p], c := column(p))}
+    chosen = {p: column(p) for p in (table.position(name, "--target") for name in names)}
+    for position in () if names else range(len(table.columns)):
+        found = column(position)
+        if position == table.structure or (np.isnan(found.values).all() and not found.ambiguous):
+            continue
+        if reason := _why_no_target(table.columns[position], found):
+            say(f"Not a target unless --target names it: {table.columns[position]!r} {reason}.")
+        else:
+            chosen[position] = found
     if not chosen:
         raise InputError(
             f"{table.name} has no numeric column to learn. Its columns are: "
@@ -85,33 +91,32 @@ def read_labels(
             raise InputError(
                 f"{table.name}, line {row.line}: {row.values[position]!r} in {name!r} could have a "
                 "decimal mark or a thousands separator. Save the column without thousands "
-                "separators and with decimal points."
+                "separators and with one decimal mark throughout."
             )
-        if np.isnan(found.values).all():
-            raise InputError(f"The column {name!r} of {table.name} holds no numbers.")
-        unreadable += [
-            (
-                rows[i].line,
-                f"{as_text(rows[i].values[position])[:40]!r} in {name!r} is not a number",
-            )
-            for i in found.unreadable
-        ]
+        for row in (rows[i] for i in found.unreadable):
+            cell = as_text(row.values[position])[:40]
+            unreadable.append((row.line, f"{cell!r} in {name!r} is not a number"))
     labels = Labels(
         [table.columns[position] for position in chosen],
         np.stack([found.values for found in chosen.values()], axis=1),
         np.stack([found.bounds for found in chosen.values()], axis=1),
     )
+    if np.isnan(labels.values).all():
+        raise InputError(f"{table.name} has no numbers in {', '.join(map(repr, labels.names))}.")
     return labels, unreadable
 
 
-def _is_target(name: str, column: Measurements) -> bool:
+def _why_no_target(name: str, column: Measurements) -> str:
     values = column.values[~np.isnan(column.values)]
-    if len(values) + len(column.ambiguous) <= len(column.unreadable) or _ID_NAME.fullmatch(name):
-        return False
+    if _ID_NAME.fullmatch(name):
+        return "is named like an id"
     if column.ambiguous:
-        return True
-    counts_rows = len(values) > 2 and values[0] % 1 == 0 and (np.diff(values) == 1).all()
+        return ""
+    if 3 * len(values) < len(column.unreadable):
+        return "is mostly text"
+    if values.min() == values.max():
+        return "is constant"
+    counts_rows = len(values) > 2 and (np.diff(values) == 1).all()
     # Titles and unnamed columns that hold only distinct whole numbers are registry numbers.
-    unnamed = re.fullmatch(r"title|column_\d+", name)
-    numbers_rows = unnamed and (values % 1 == 0).all() and len(set(values)) == len(values)
-    return values.min() < values.max() and not counts_rows and not numbers_rows
+    numbers_rows = re.fullmatch(r"title|column_\d+", name) and len(set(values)) == len(values)
+    return "numbers the rows" if (values % 1 == 0).all() and (counts_rows or numbers_rows) else ""
