@@ -58,6 +58,16 @@ def test_networkx_round_trip(kind):
         gs.from_networkx(graph, node_labels="element")
 
 
+def test_networkx_labels_are_never_dropped_silently():
+    graphs = from_edge_lists([EdgeList(2, [[0, 1]], {"x": [1, 2], "y": [3, 4]}, {"z": [5]})])
+    assert_same(gs.from_networkx(gs.to_networkx(graphs)), graphs)
+    graph = nx.Graph()
+    graph.add_node(0, element="C")
+    with pytest.raises(gs.InputError, match=r"attributes \['element'\]"):
+        gs.from_networkx(graph)
+    assert not gs.from_networkx(graph, node_labels=[]).node_labels.size
+
+
 class Data:
     """The part of PyTorch Geometric's `Data` that the conversions use."""
 

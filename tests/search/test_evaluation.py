@@ -71,6 +71,7 @@ def test_qrels_as_people_save_them(tmp_path, text):
     ("reader", "text", "message"),
     [
         (read_qrels, "q 0 a 1\nq 0 7\n", "line 2: expected"),
+        (read_qrels, "q acetic acid 1\n", "line 1: expected"),
         (read_qrels, "q 0 a 1\nq 0 b 0.5\n", "line 2: the grade 0.5"),
         (read_qrels, "q 0 a 1\nq 0 a 0\n", "line 2: .* another grade on line 1"),
         (read_qrels, "q Q0 a 1 0.5 tag\n", "line 1: expected"),
@@ -83,6 +84,12 @@ def test_bad_trec_files_name_the_line(tmp_path, reader, text, message):
     (tmp_path / "file").write_text(text)
     with pytest.raises(InputError, match=message):
         reader(tmp_path / "file")
+
+
+@pytest.mark.parametrize("text", ["q\tacetic acid\t1\nq\t2,4-D\t1", 'q,acetic acid,1\nq,"2,4-D",1'])
+def test_ids_may_hold_other_separators(tmp_path, text):
+    (tmp_path / "qrels").write_text(text)
+    assert read_qrels(tmp_path / "qrels").grades == {"q": {"acetic%20acid": 1, "2,4-D": 1}}
 
 
 def test_runs_keep_every_digit_and_ids_with_spaces(tmp_path):

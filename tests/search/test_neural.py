@@ -148,6 +148,13 @@ def test_training_learns_what_is_relevant(arch, settings, tmp_path):
     assert scores[0][2::2].min() > scores[0][1::2].max()
 
 
+@pytest.mark.parametrize("arch", ["gmn", "isonet"])
+def test_a_huge_pair_is_refused(arch):
+    huge = gs.from_networkx(nx.path_graph(5000))
+    with pytest.raises(gs.InputError, match="too large a pair"):
+        untrained(arch, huge).bind(huge).scores(huge, np.array([0]))
+
+
 def test_subtree_buckets_never_change():
     """Stored weights are indexed by them."""
     graphs = from_edge_lists([EdgeList(2, [[0, 1]], ["a", "a"], ["x"])])

@@ -17,6 +17,12 @@ from graphseer.graphs.build import LABEL, LINE, EdgeList, label_text, to_edge_li
 
 OPTIONAL = ("node_labels", "edge_labels", "node_features", "edge_features")
 FIELDS = ("id", "num_nodes", "edges", "directed", *OPTIONAL)
+ALIASES = {
+    **dict.fromkeys(("labels", "node_types", "nodes"), "node_labels"),
+    **dict.fromkeys(("features", "x", "node_attributes", "node_attr"), "node_features"),
+    **dict.fromkeys(("edge_types", "edge_type"), "edge_labels"),
+    **dict.fromkeys(("weights", "edge_weights", "edge_attributes", "edge_attr"), "edge_features"),
+}
 
 
 def json_values(path: Path) -> Iterator[tuple[int, Any]]:
@@ -49,8 +55,10 @@ def edge_list(record: Any, where: str, line: int | None = None) -> EdgeList:
     for name, value in record.items():
         if name in FIELDS:
             continue
-        if isinstance(value, list | bool) and (meant := _meant(name)):
-            raise InputError(f"{where}: unknown field {name!r}. Did you mean {meant!r}?")
+        if isinstance(value, list | bool) and (meant := _meant(name)) and meant not in record:
+            raise InputError(
+                f"{where}: unknown field {name!r}. Did you mean {meant!r}? If not, rename it."
+            )
         columns[name] = "" if value is None else _text(value)
     directed, nodes = record.get("directed") or False, record["num_nodes"]
     if directed not in (True, False):
@@ -96,4 +104,6 @@ def _text(value: Any) -> str:
 
 def _meant(name: str) -> str | None:
     """A misspelt field would otherwise be kept as text, and its labels lost."""
-    return next(iter(get_close_matches(name.lower(), FIELDS, 1, 0.8)), None)
+    return ALIASES.get(name.lower()) or next(
+        iter(get_close_matches(name.lower(), FIELDS, 1, 0.8)), None
+    )

@@ -1,6 +1,7 @@
 """Tables of molecules or sentences as collections to search."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +12,7 @@ import numpy as np
 
 from graphseer.chem.columns import Featurisation
 from graphseer.errors import InputError
+from graphseer.formats.featurised import featurise_table
 from graphseer.formats.layout import Key
 from graphseer.formats.molecules import open_molecules
 from graphseer.formats.tables import Row, Table, as_text, distinct_names, open_table
@@ -56,17 +58,21 @@ def read_molecules(
 ) -> Graphs:
     """Every column is kept as text. `skip` is told of each row that can't be read."""
     with open_molecules(path, smiles_column) as table:
-        rows, atoms = [], []
-        for row in table.rows:
-            rows.append(row._replace(molfile="") if row.molfile else row)
-            atoms.append(_atom_numbers(row.molfile) if row.molfile and not row.problem else "")
+        rows, atoms, parts, cores = [], [], [], count(threads)
+        for chunk in featurise_table(table, SEARCH_FEATURES, cores if cores > 1 else 0).chunks:
+            parts.append(chunk.graphs)
+            for row in chunk.rows:
+                rows.append(row._replace(molfile="") if row.molfile else row)
+                atoms.append(_atom_numbers(row.molfile) if row.molfile and not row.problem else "")
+    for remark in table.all_remarks():
+        warnings.warn(remark, stacklevel=3)
     if not rows:
         raise InputError(f"{path} holds no molecules.")
     ids, columns = _ids(table, rows), _columns(table, rows, "smiles")
     if any(atoms):
         columns[ATOMS] = atoms
-    graphs = Graphs.concat(map_chunks(_featurise, columns["smiles"], threads))
-    problems = [r.problem or error for r, error in zip(rows, graphs.columns["error"], strict=True)]
+    graphs = Graphs.concat(parts)
+    problems = list(graphs.columns["error"])
     if all(problems):
         raise InputError(f"{path} holds no readable molecule. Line {rows[0].line}: {problems[0]}")
     for row, name, problem in zip(rows, ids, problems, strict=True):
@@ -96,18 +102,30 @@ def holds_sentences(path: Path) -> bool:
 
     try:
         with _open_sentences(path) as table:
-            texts = [as_text(row.values[table.structure]) for row in islice(table.rows, 30)]
+            rows = [list(map(as_text, row.values)) for row in islice(table.rows, 30)]
     except InputError:
         return False
-    lines = [words for text in texts if (words := text.split())]
-    names = [*table.columns, *(lines[0] if lines and table.columns == [_PROSE] else ())]
-    if any("smiles" in name.casefold() for name in names):
+    headless = table.columns == [_PROSE]
+    names = rows[0] if headless and rows else table.columns
+    if not rows or any("smiles" in name.casefold() for name in names):
         return False
-    # "I" and "No" are SMILES too, so it is the majority of the lines that decides.
-    prose = [words for words in lines if not is_smiles(words[0])]
-    if table.columns == [_PROSE]:
-        prose = [words for words in prose if len(words) > 2 and words[1].rstrip(",").isalpha()]
-    return 2 * len(prose) >= max(len(lines), 1)
+
+    # "I", "No" and "B" are SMILES too, so a column of molecules must hold mostly longer ones.
+    def holds_molecules(cells: Sequence[str]) -> bool:
+        firsts = [cell.split()[0] for cell in cells if cell.strip()]
+        valid = [first for first in firsts if is_smiles(first)]
+        telling = len(valid) == len(cells) or any(len(first) > 2 for first in valid)
+        return 2 * len(valid) > len(cells) and telling
+
+    if headless:  # words between spaces; a table of molecules may have other separators
+        lines = [row[0].split() for row in rows]
+        wordy = sum(len(words) > 1 and words[1].strip(",.?!").isalpha() for words in lines)
+        return 2 * wordy > len(lines) and not holds_molecules(
+            [re.split("[,;]", r[0])[0] for r in rows]
+        )
+    columns = list(zip(*rows, strict=True))
+    others = [c for c in columns if any(len(cell) > 2 for cell in c)]
+    return not any(map(holds_molecules, [columns[table.structure], *others]))
 
 
 def read_sentences(path: Path, parser: str | None = None) -> Graphs:

@@ -1,5 +1,6 @@
 """TREC files: relevance judgements (qrels) and rankings (runs)."""
 
+import csv
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -99,27 +100,39 @@ def _records(
     path: Path, widths: tuple[int, ...], number_at: int, layout: str
 ) -> Iterator[tuple[int, list[str]]]:
     """The fields of each line. Comments and a header are skipped; commas may separate too."""
+
+    def fits(fields: list[str]) -> bool:
+        if len(fields) not in widths or width not in (0, len(fields)):
+            return False
+        # The second of four or more fields is 0 or Q0; a word there is half of an id.
+        unused = len(fields) == 3 or re.fullmatch(r"[Qq]?[\d.]+", fields[1])
+        return bool(unused) and _is_number(fields[number_at])
+
     width, header_allowed = 0, True
     with open_text(path) as text:
         for line, content in enumerate(text, 1):
-            fields = content.split()
-            if len(fields) not in widths or fields[0].endswith((",", ";")):
-                fields = [trec_id(f.strip().strip('"')) for f in re.split("[\t,;]", content)]
-            if not any(fields) or fields[0].startswith("#"):
+            content = content.strip()
+            if not content.strip(",;") or content.startswith("#"):
                 continue
-            if len(fields) in widths and width in (0, len(fields)):
-                if _is_number(fields[number_at]):
-                    width, header_allowed = len(fields), False
-                    yield line, fields
-                    continue
-                if header_allowed and not any(map(_is_number, fields)):
-                    header_allowed = False
-                    continue
-            raise InputError(
-                f"{path}, line {line}: expected `{layout}`, found {content.strip()[:60]!r}."
-            )
+            if fields := next(filter(fits, _splits(content)), None):
+                width = len(fields)
+                yield line, fields
+            elif not header_allowed or any(any(map(_is_number, f)) for f in _splits(content)):
+                raise InputError(
+                    f"{path}, line {line}: expected `{layout}`, found {content[:60]!r}."
+                )
+            header_allowed = False
     if not width:
         raise InputError(f"{path} is empty. Expected lines of `{layout}`.")
+
+
+def _splits(content: str) -> Iterator[list[str]]:
+    """The ways to read a line. White space comes last, since ids may hold spaces."""
+    for separator in "\t,;":
+        if separator in content:
+            cells = next(csv.reader([content], delimiter=separator, skipinitialspace=True))
+            yield [trec_id(cell.strip()) for cell in cells]
+    yield content.split()
 
 
 def _is_number(text: str) -> bool:

@@ -11,6 +11,7 @@ from graphseer.graphs.build import LABEL, EdgeList, from_edge_lists, to_edge_lis
 from graphseer.graphs.collection import Graphs
 
 FEATURES = "features"
+LABEL_NAMES = "label_attributes"  # the graph attribute in which `to_networkx` lists them
 
 
 def from_networkx(
@@ -22,7 +23,8 @@ def from_networkx(
 ) -> Graphs:
     """One NetworkX graph or several. Nodes are numbered in the order of `graph.nodes`.
 
-    The other arguments name attributes; by default `label` and `features`, where present.
+    The other arguments name attributes; by default `label` and `features`, where present, or
+    those that `to_networkx` wrote. `node_labels=[]` asks for none.
     A graph's id is its attribute `id`, else its position.
     """
 
@@ -31,12 +33,21 @@ def from_networkx(
         nodes = [data for _, data in graph.nodes(data=True)]
         edges = [data for _, _, data in graph.edges(data=True)]
         own = {k: str(v) for k, v in graph.graph.items() if isinstance(v, str | int | float)}
+        recorded = graph.graph.get(LABEL_NAMES, (None, None))
+        for_nodes = recorded[0] if node_labels is None else node_labels
+        for_edges = recorded[1] if edge_labels is None else edge_labels
+        present = set().union(*nodes)
+        if for_nodes is None and not node_features and present and not present & {LABEL, FEATURES}:
+            raise InputError(
+                f"Graph {position}: its nodes have the attributes {sorted(map(str, present))}, but "
+                "no 'label'. Choose with from_networkx(graphs, node_labels=[...]); [] takes none."
+            )
         try:
             return EdgeList(
                 len(number),
                 [(number[u], number[v]) for u, v in graph.edges()],
-                _attributes(nodes, node_labels, LABEL),
-                _attributes(edges, edge_labels, LABEL),
+                _attributes(nodes, for_nodes, LABEL),
+                _attributes(edges, for_edges, LABEL),
                 next(iter(_attributes(nodes, node_features, FEATURES).values()), None),
                 next(iter(_attributes(edges, edge_features, FEATURES).values()), None),
                 graph.is_directed(),
@@ -59,6 +70,10 @@ def to_networkx(graphs: Graphs) -> list[Any]:
     for graph in to_edge_lists(graphs):
         result = networkx.DiGraph() if graph.directed else networkx.Graph()
         result.graph.update(graph.columns, id=graph.id)
+        result.graph[LABEL_NAMES] = (
+            list(graphs.schema.node_columns),
+            list(graphs.schema.edge_columns),
+        )
         result.add_nodes_from(
             (n, _row(graph.node_labels, graph.node_features, n)) for n in range(graph.num_nodes)
         )

@@ -21,6 +21,7 @@ from graphseer.search.neural.propagation import (
     of_like_size,
     pad,
     padding,
+    refuse_large,
     sum_by,
 )
 from graphseer.search.ranker import require_range
@@ -31,7 +32,7 @@ NODES_AT_ONCE = 4096
 
 class GMN(PropagatingNetwork):
     recipe = Recipe(
-        steps=4000, learning_rate=5e-3, muon_rate=0.02, clip_norm=1.0, validations=16, patience=5
+        steps=4000, learning_rate=5e-3, muon_rate=0.02, clip_norm=1.0, validations=8, patience=3
     )
     queries_per_step = 8
     candidates_per_query = 8
@@ -71,9 +72,9 @@ class GMN(PropagatingNetwork):
         if not self.matching:
             ours, theirs = self._vectors(queries, pairs[:, 0]), self._vectors(corpus, pairs[:, 1])
             return -(ours - theirs).square().sum(1).float()
-        groups = of_like_size(
-            np.maximum(queries.sizes[pairs[:, 0]], corpus.sizes[pairs[:, 1]]), NODES_AT_ONCE
-        )
+        sizes = np.maximum(queries.sizes[pairs[:, 0]], corpus.sizes[pairs[:, 1]])
+        refuse_large(queries, corpus, pairs, sizes)
+        groups = of_like_size(sizes, NODES_AT_ONCE)
         scores = [self._match(queries[pairs[g, 0]], corpus[pairs[g, 1]]) for g in groups]
         return in_order(scores, groups)
 

@@ -21,6 +21,7 @@ from graphseer.search.neural.propagation import (
     of_like_size,
     pad,
     padding,
+    refuse_large,
     smooth_hinge,
     sum_by,
 )
@@ -33,7 +34,7 @@ LOWEST_LOGIT = -200.0  # below its row's highest; keeps Sinkhorn's factors withi
 
 class IsoNet(PropagatingNetwork):
     recipe = Recipe(
-        steps=4000, learning_rate=7e-3, weight_decay=5e-4, clip_norm=1.0, validations=16, patience=5
+        steps=4000, learning_rate=7e-3, weight_decay=5e-4, clip_norm=1.0, validations=8, patience=3
     )
     queries_per_step = 8
     candidates_per_query = 8
@@ -77,6 +78,7 @@ class IsoNet(PropagatingNetwork):
             vectors, ptr = self.edge_vectors(graphs[distinct])
             sides.append((torch.cat([vectors, self.align(vectors)], dim=1), ptr, places))
         heights = np.maximum(*(np.diff(ptr)[places] for _, ptr, places in sides))
+        refuse_large(queries, corpus, pairs, heights)
         groups = of_like_size(heights + 1, EDGES_AT_ONCE)
         scores = [
             self._score(*(_padded(both, ptr, places[g], heights[g]) for both, ptr, places in sides))

@@ -12,11 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.graphs.ragged import owners
 from graphseer.search.encoding import Encoding, Part
 from graphseer.search.network import RankingNetwork
 
+LARGEST_SIDE = 4_000
 SAMPLE = 50_000  # rows from which feature scales are taken
 
 
@@ -110,6 +112,17 @@ class PropagatingNetwork(NeuralBaseline):
 
     def prepare(self, graphs: Graphs) -> Graphs:
         return replace(graphs, columns={})
+
+
+def refuse_large(queries: Graphs, corpus: Graphs, pairs: np.ndarray, sizes: np.ndarray) -> None:
+    """`sizes` [P] is the larger side of each pair's table of nodes or edges."""
+    if len(sizes) and sizes.max() > LARGEST_SIDE:
+        query, row = pairs[sizes.argmax()]
+        raise InputError(
+            f"The query {queries.ids[query]!r} and the graph {corpus.ids[row]!r} are too large a "
+            f"pair for this ranker, which takes {LARGEST_SIDE:,} nodes or edges. "
+            "Use a kernel such as `--ranker wl`."
+        )
 
 
 def smooth_hinge(good: Tensor, bad: Tensor) -> Tensor:

@@ -55,6 +55,8 @@ def write_report(folder: Path) -> str:
         "reached its planned steps, and one marked `t` its time cap. The others stopped because "
         "validation no longer improved; with `v`, on a schedule that was shortened to fit the cap.",
         _map_table(runs, tasks),
+        "## Training steps",
+        _steps_table(runs, tasks),
         *(["Without a result:", "\n".join(failures)] if failures else []),
         "## The report's conclusions",
         "Differences in MAP, paired by query. A name that covers several rankers is their mean. "
@@ -102,6 +104,14 @@ def _map_table(runs: Runs, tasks: Sequence[str]) -> str:
         return f"{mean:.3f} ± {(high - low) / 2:.3f}{MARKS.get((run.stopped_by, run.squeezed), '')}"
 
     rows = ([ranker, *(cell(runs.get((t, ranker))) for t in tasks)] for ranker in plan.RANKERS)
+    return _table(["Ranker", *tasks], (row for row in rows if any(row[1:])))
+
+
+def _steps_table(runs: Runs, tasks: Sequence[str]) -> str:
+    rows = (
+        [ranker, *(f"{runs[t, ranker].steps:,}" if (t, ranker) in runs else "" for t in tasks)]
+        for ranker in plan.TRAINED
+    )
     return _table(["Ranker", *tasks], (row for row in rows if any(row[1:])))
 
 

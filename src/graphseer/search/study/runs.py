@@ -71,12 +71,13 @@ def run_study(
     deadline: float | None = None,
     say: Callable[[str], None] = lambda line: None,
 ) -> bool:
-    """Do the missing runs. False if `deadline` left too little time to start one of them."""
+    """Do the missing and failed runs. False if `deadline` left too little time for one."""
     open_study(folder, sizes)
     for task in tasks:
         source, built = None if task in plan.NOISE else plan.source_of(task, data), None
         for ranker in rankers:
-            if (path := folder / "runs" / task / f"{ranker}.json").exists():
+            path = folder / "runs" / task / f"{ranker}.json"
+            if path.exists() and _load(path, Run).precisions:
                 continue
             if source is None and task not in plan.NOISE:
                 say(f"{task} is left out: its data are not in {data or 'a --data folder'}.")
