@@ -185,12 +185,15 @@ def test_input_columns_are_never_overwritten(graphseer, model):
         ("train -i t.csv -o m --target pka", "no column 'pka'"),
         ("train -i t.csv -o mine", "is not a graphseer model"),
         ("train -i t.csv -o t.csv/m", "not a writable folder"),
+        ("train -i f -o m --smiles-column logp", "featurised from 'smiles'"),
         ("train -i header.csv -o m", "has no rows"),
         ("evaluate -i t.csv", "no column 'homolumogap'"),
     ],
 )
 def test_mistakes_get_one_line(graphseer, arguments, message):
     labelled("t.csv")
+    if " f " in arguments:
+        graphseer("featurize", "-i", "t.csv", "-o", "f", "--conformers", "none")
     write("words.csv", ["name", "price"], [["apple", 1]])
     write("header.csv", ["smiles", "y"], [])
     Path("mine").mkdir()

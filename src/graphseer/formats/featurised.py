@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from graphseer.chem.columns import Featurisation, installed_rdkit
+from graphseer.errors import InputError
 from graphseer.formats.folders import FolderFormat, load_graphs, save_graphs
 from graphseer.formats.molecules import open_molecules
 from graphseer.formats.tables import Row, Table, as_text

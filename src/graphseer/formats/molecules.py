@@ -74,7 +74,7 @@ def table_of_smiles(smiles: Iterable[str]) -> Table:
 
 @contextmanager
 def _open_smi(path: Path) -> Iterator[Table]:
-    """Each line is a SMILES and, after white space, its name; a header or more tabs make a table."""
+    """Each line is a SMILES and then its title, but a header or more tabs make a table."""
     with open_text(path) as text:
         first = next((line for line in text if line.strip()), "")
     if not first:

@@ -14,8 +14,9 @@ _THING = (
     r"(compound|molecule|mol|cmpd|cpd|reg|registry|serial|row|batch|lot|record|sample|entry|cas)"
 )
 _ID_NAME = re.compile(
-    rf"(.*[\W_])?(ids?|idx|key|cid|sid|barcode)|id[\W_].*|(?-i:.*[a-z]I[Dd])|{_THING}?[\W_]?"
-    r"(id|index|#|no\.?|nr\.?|num|number|name)?|molregno|pubchem|chembl(id)?|split|fold|unnamed: \d+",
+    r"(.*[\W_])?(ids?|idx|key|cid|sid|barcode)|id[\W_].*|(?-i:.*[a-z]I[Dd])"
+    rf"|{_THING}?[\W_]?(id|index|#|no\.?|nr\.?|num|number|name)?"
+    r"|molregno|pubchem|chembl(id)?|split|fold|unnamed: \d+",
     re.IGNORECASE,
 )
 

@@ -1,11 +1,17 @@
 """A linear layer that follows its input's precision and uses the CPU's fastest product."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+# oneDNN, and torch's wrapper around it, keep a compiled kernel for each shape that they meet. At
+# their default of 1,024, memory grows by half a gigabyte over a long file.
+for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_variable, "256")
 
 # In fp32, torch's default (MKL) runs at under half of oneDNN's speed on AMD processors.
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
