@@ -26,7 +26,6 @@ vectors = click.option(
     help="Give the words of sentences vectors from this model, or 'none'.  "
     "[default: all-MiniLM-L6-v2; `index` leaves CoNLL-U without]",
 )
-smiles_column = click.option("--smiles-column", metavar="NAME", help="If it can't be recognised.")
 other_settings = click.option(
     "--set",
     "others",
@@ -57,7 +56,7 @@ def _given(**settings: Any) -> dict[str, Any]:
 @click.command()
 @click.option("-i", "--input", "source", type=PATH, required=True, help="Graphs or molecules.")
 @click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The index.")
-@smiles_column
+@options.smiles_column
 @vectors
 @options.threads
 def index(source: Path, output: Path, threads: int | None, **reading: Any) -> None:
@@ -100,7 +99,7 @@ def index(source: Path, output: Path, threads: int | None, **reading: Any) -> No
 )
 @click.option("--normalize/--no-normalize", default=None, help="For kernels.  [default: yes]")
 @other_settings
-@smiles_column
+@options.smiles_column
 @options.threads
 def search(
     folder: Path,
@@ -166,7 +165,7 @@ def search(
     help="For trainable walks.  [default: joint]",
 )
 @other_settings
-@smiles_column
+@options.smiles_column
 @vectors
 @options.seed
 @options.time_limit
