@@ -52,7 +52,7 @@ def plain_round(propagator, graph, states, extra):
     summed, messages = torch.zeros(len(states), propagator.message.out_features).double(), {}
     for u, v, t in zip(*graph.arcs(), inputs, strict=True):
         hidden = propagator.sender(states[u]) + propagator.receiver(states[v]) + t
-        messages[u, v] = propagator.message(hidden.relu())
+        messages[u, v] = propagator.message(propagator.activation(hidden))
         summed[v] += messages[u, v]
     return propagator.update(torch.cat([summed, *extra], 1), states), messages
 

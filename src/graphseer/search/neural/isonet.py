@@ -60,7 +60,8 @@ class IsoNet(PropagatingNetwork):
         )
         require_range(1e-3, 1e3, temperature=temperature)
         self.rounds, self.temperature, self.sinkhorn_rounds = rounds, temperature, sinkhorn_rounds
-        self.propagator = own = Propagator(encoding, width)
+        # On a hard task plain ReLUs all die: every edge vector is then 0, and every score too.
+        self.propagator = own = Propagator(encoding, width, leak=0.1)
         # With torch's smaller default, messages barely move the states, and all nodes stay alike.
         for layer in (own.sender, own.receiver, own.message):
             nn.init.normal_(layer.weight, std=0.8 / layer.in_features**0.5)

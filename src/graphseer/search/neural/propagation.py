@@ -59,8 +59,11 @@ class Inputs(nn.Module):
 
 
 class Propagator(nn.Module):
-    def __init__(self, encoding: Encoding, width: int, extra_inputs: int = 0) -> None:
+    def __init__(
+        self, encoding: Encoding, width: int, extra_inputs: int = 0, leak: float = 0.0
+    ) -> None:
         super().__init__()
+        self.activation = nn.LeakyReLU(leak, inplace=True) if leak else nn.ReLU(inplace=True)
         hidden, self.directed = 2 * width, encoding.directed
         self.nodes = Inputs(encoding.nodes, width)
         self.edges = Inputs(encoding.edges, hidden * (1 + self.directed))
@@ -84,7 +87,7 @@ class Propagator(nn.Module):
         """Each message before its last layer, which is linear and so can follow the sum."""
         sent = self.sender(states).index_select(0, batch.senders)
         received = self.receiver(states).index_select(0, batch.receivers)
-        return sent.add_(received).add_(batch.edge_inputs).relu_()
+        return self.activation(sent.add_(received).add_(batch.edge_inputs))
 
     def step(self, batch: Batch, states: Tensor, *extra: Tensor) -> Tensor:
         summed = sum_by(self.hidden(batch, states), batch.receivers, len(states))
