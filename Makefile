@@ -9,8 +9,9 @@ demo: .venv/installed
 	$(BIN)/graphseer index -i examples/library.csv -o build/library
 	$(BIN)/graphseer search --index build/library --query 'O=C(N)c1ccncc1' -k 5
 
+# The test processes share the cores, so their idle threads must sleep rather than spin.
 test: .venv/installed-dev
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
