@@ -78,7 +78,7 @@ def _score_model(
         raise InputError(f"The model has no target {target!r}. It predicts: {', '.join(names)}.")
     if target in names:
         names = [target]
-    elif not target:
+    elif not target and len(names) > 1:
         with open_source(source, model.featurisation, 0, smiles_column) as opened:
             present = {column.casefold() for column in opened.table.columns}
         names = [name for name in names if name.casefold() in present] or names

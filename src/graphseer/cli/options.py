@@ -2,11 +2,17 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
 STARTED = time.monotonic()
 PATH = click.Path(path_type=Path)
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    """The settings that the user gave, so that the others keep the library's defaults."""
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _to_deadline(ctx: click.Context, param: click.Parameter, seconds: float | None) -> float | None:
@@ -56,3 +62,4 @@ smiles_column = click.option(
 )
 CONFORMERS = click.Choice(["none", "fast", "paper"])
 MOLECULES_HELP = "A table, .smi or SDF file of molecules, or a featurised folder."
+molecules = click.option("-i", "--input", "source", type=PATH, required=True, help=MOLECULES_HELP)

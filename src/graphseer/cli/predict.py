@@ -92,9 +92,7 @@ def predict(
 
 
 @click.command()
-@click.option(
-    "-i", "--input", "source", type=options.PATH, required=True, help=options.MOLECULES_HELP
-)
+@options.molecules
 @click.option("-o", "--output", type=options.PATH, required=True, help="The folder to write.")
 @click.option(
     "--conformers",

@@ -49,10 +49,6 @@ def _left_out(problem: str) -> None:
     say(f"Left out: {problem}")
 
 
-def _given(**settings: Any) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
-
-
 @click.command()
 @click.option("-i", "--input", "source", type=PATH, required=True, help="Graphs or molecules.")
 @click.option("-o", "--output", type=PATH, required=True, metavar="DIR", help="The index.")
@@ -198,7 +194,7 @@ def train_ranker(
     from graphseer.search.training import fit_or_choose, try_word_vectors
 
     with _working(threads):
-        reading = _given(vectors=vectors, smiles_column=smiles_column, threads=threads)
+        reading = options.given(vectors=vectors, smiles_column=smiles_column, threads=threads)
         judged = Judged.read(corpus, queries, qrels, skip=_left_out, **reading)
         schema = judged.corpus.schema
         if schema.kind == "text" and vectors is None and not schema.settings.get("vectors"):
@@ -215,7 +211,7 @@ def train_ranker(
 
 
 def _settings(others: tuple[str, ...], **named: Any) -> dict[str, Any]:
-    return _given(**named) | dict(map(_setting, others))
+    return options.given(**named) | dict(map(_setting, others))
 
 
 def _setting(text: str) -> tuple[str, Any]:

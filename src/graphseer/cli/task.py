@@ -52,7 +52,7 @@ def squad(source: Path, output: Path, **settings: Any) -> None:
     """From a question to its answer sentence; articles are held out."""
     from graphseer.search.tasks.squad import squad_task
 
-    _build(partial(squad_task, source), output, source, _given(settings))
+    _build(partial(squad_task, source), output, source, options.given(**settings))
 
 
 @task.command()
@@ -71,7 +71,7 @@ def clevr(source: Path | None, output: Path, **settings: Any) -> None:
     from graphseer.formats.read import read
     from graphseer.search.tasks.clevr import generated_task, scenes_task
 
-    given = _given(settings)
+    given = options.given(**settings)
     if source is None:
         _refuse(given, ["objects"], "-i")
     _build(partial(scenes_task, read(source)) if source else generated_task, output, source, given)
@@ -112,7 +112,7 @@ def tu(source: Path, output: Path, relevance: str, **settings: Any) -> None:
     from graphseer.formats.read import read
     from graphseer.search.tasks.tu import same_class_task, subgraph_task
 
-    given = _given(settings)
+    given = options.given(**settings)
     if relevance == "class":
         names = ["corpus", "query_sizes", "corpus_sizes", "labels", "noise"]
         _refuse(given, names, "--relevance subgraph")
@@ -120,10 +120,6 @@ def tu(source: Path, output: Path, relevance: str, **settings: Any) -> None:
         _refuse(given, ["column"], "--relevance class")
     builder: Callable = same_class_task if relevance == "class" else subgraph_task
     _build(partial(builder, read(source, skip=say)), output, source, given)
-
-
-def _given(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
 
 
 def _refuse(given: dict[str, Any], names: list[str], needed: str) -> None:

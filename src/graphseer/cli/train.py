@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.option(
-    "-i", "--input", "source", type=options.PATH, required=True, help=options.MOLECULES_HELP
-)
+@options.molecules
 @click.option("-o", "--output", type=options.PATH, required=True, help="The model folder to write.")
 @click.option(
     "--target",

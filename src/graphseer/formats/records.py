@@ -21,7 +21,7 @@ from graphseer.graphs import Graphs, Strings
 from graphseer.graphs.build import LINE, label_text, refuse_repeated_ids
 from graphseer.text.parsing import parse
 from graphseer.text.trees import Sentence
-from graphseer.threads import Result, count, map_in_processes
+from graphseer.threads import Result, map_in_processes, workers
 
 SEARCH_FEATURES = Featurisation(("element", "charge", "aromatic"), ("bond_type",), canonical=False)
 ATOMS = "_atoms"  # the text column of each atom's position in its molfile
@@ -58,8 +58,8 @@ def read_molecules(
 ) -> Graphs:
     """Every column is kept as text. `skip` is told of each row that can't be read."""
     with open_molecules(path, smiles_column) as table:
-        rows, atoms, parts, cores = [], [], [], count(threads)
-        for chunk in featurise_table(table, SEARCH_FEATURES, cores if cores > 1 else 0).chunks:
+        rows, atoms, parts = [], [], []
+        for chunk in featurise_table(table, SEARCH_FEATURES, workers(threads)).chunks:
             parts.append(chunk.graphs)
             for row in chunk.rows:
                 rows.append(row._replace(molfile="") if row.molfile else row)
@@ -92,8 +92,8 @@ def map_chunks(
 ) -> list[Result]:
     """Apply a function to the SMILES in chunks, in worker processes if there are many."""
     chunks = [smiles[n : n + CHUNK] for n in range(0, len(smiles), CHUNK)]
-    workers = count(threads) if len(chunks) >= WORTH_WORKERS and count(threads) > 1 else 0
-    return list(map_in_processes(function, chunks, workers))
+    processes = workers(threads) if len(chunks) >= WORTH_WORKERS else 0
+    return list(map_in_processes(function, chunks, processes))
 
 
 def holds_sentences(path: Path) -> bool:
