@@ -19,11 +19,35 @@ PEERS = {
     "chemprop": ["chemprop==2.3.1"],
     "transformers": ["transformers==4.40.2", "cython<3", "numpy<2", "setuptools"],
 }
+# Each library reads its variable once, as it loads. NumPy ignores the names of its other versions.
+AVX2 = {
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+    "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NUMBA_CPU_NAME": "haswell",
+    "NUMBA_CPU_FEATURES": "+avx2,+fma",
+    "ARROW_USER_SIMD_LEVEL": "AVX2",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512F AVX512CD AVX512_SKX AVX512_CLX AVX512_CNL "
+    "AVX512_ICL AVX512_SPR",
+}
 
 
-def parser(description):
+class _HoldToAvx2(argparse.Action):
+    """Starts the benchmark again, as its imports have already loaded the libraries."""
+
+    def __call__(self, *_):
+        if not AVX2.items() <= os.environ.items():
+            os.execve(sys.executable, sys.orig_argv, os.environ | AVX2)
+
+
+def parser(description, data=True):
     options = argparse.ArgumentParser(description=description)
-    options.add_argument("--data", type=Path, required=True, help="the folder of data sets")
+    options.add_argument("--data", type=Path, required=data, help="the folder of data sets")
+    options.add_argument(
+        "--avx2", action=_HoldToAvx2, nargs=0, help="hold graphseer and its peers to AVX2"
+    )
     return options
 
 
