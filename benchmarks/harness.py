@@ -1,14 +1,18 @@
 """What the benchmarks share: options, timing of whole processes, peers' environments, tables."""
 
 import argparse
+import compileall
 import contextlib
+import ctypes
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
@@ -68,6 +72,27 @@ def peer_bin(name):
             subprocess.run([home / "bin/pip", "install", "-q", *packages], check=True)
         (home / "ready").touch()
     return home / "bin"
+
+
+@contextlib.contextmanager
+def fresh_install(read_only=False):
+    """Processes that start in this block run a new copy of graphseer, with no compiled kernel.
+
+    So the first run is cold, and later ones are warm. With `read_only` they can write neither to
+    the copy nor to their home, as in a container.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        site, temporary = Path(scratch, "site"), Path(scratch, "tmp")
+        shutil.copytree(ROOT / "src", site, ignore=shutil.ignore_patterns("__pycache__"))
+        compileall.compile_dir(site, quiet=1)  # as pip does
+        temporary.mkdir()
+        if read_only:
+            subprocess.run(["chmod", "-R", "a-w", site], check=True)
+            ctypes.CDLL(None).prctl(24, 1)  # PR_CAPBSET_DROP, CAP_DAC_OVERRIDE: binds root too
+        places = dict.fromkeys(("PYTHONPATH", "HOME", "XDG_CACHE_HOME"), str(site))
+        with mock.patch.dict(os.environ, places, TMPDIR=str(temporary)):
+            os.environ.pop("NUMBA_CACHE_DIR", None)
+            yield
 
 
 @dataclass
