@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
+from graphseer import kernel_cache
+
 __version__ = "0.2.0"
+
+kernel_cache.provide()
 
 # Public names load on first use, so that `graphseer --help` imports nothing heavy.
 _HOMES = {

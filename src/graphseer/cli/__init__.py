@@ -1,5 +1,7 @@
 """The command line: parse, call, print. Heavy imports stay inside the commands."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -36,6 +38,9 @@ class _Program(click.Group):
 @click.version_option(__version__, prog_name="graphseer")
 def main() -> None:
     """Predict molecular properties and search collections of graphs."""
+    # Each full collection walks the objects of torch and numba for a tenth of a second.
+    gc.set_threshold(10_000)
+    atexit.register(gc.freeze)
 
 
 main.add_command(predict.predict)

@@ -1,6 +1,7 @@
 """What a worker process runs: calls arrive on standard input, and answers leave on its output."""
 
 import faulthandler
+import gc
 import os
 import pickle
 import queue
@@ -29,6 +30,7 @@ def receive(stream: IO[bytes]) -> bytes:
 
 
 def serve() -> None:
+    gc.set_threshold(10_000)  # as in the command line
     calls: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)
