@@ -63,8 +63,8 @@ def scores(network, query, batch):
 def _product_graph(network, query, batch):
     """s [B, 1 + query links, 1 + graph links], with zeros for "no link"."""
     net = network.theta
-    z = net.nodes(network.node_reader, query.nodes, batch.nodes, True)
-    r = net.links(network.link_reader, query.links, batch.links, True)
+    z = net.nodes(query.nodes, batch.nodes, True)
+    r = net.links(query.links, batch.links, True)
     z, r = z.unflatten(0, (len(query.nodes), -1)), r.unflatten(0, (len(query.links), -1))
 
     def spread(table, ours, theirs):

@@ -8,7 +8,7 @@ import numpy as np
 
 from graphseer.errors import InputError
 from graphseer.graphs import Graphs
-from graphseer.graphs.build import LINE
+from graphseer.graphs.build import LINE, pack
 
 # Rarer labels get no weights of their own, but still count as equal or not.
 MAX_LABELS = 64
@@ -132,6 +132,18 @@ class Encoding:
             node_labels=self.nodes.recode(schema.node_columns, graphs.node_labels),
             edge_labels=edge_labels,
             edge_features=graphs.edge_features.reshape(len(edge_labels), self.edges.feature_width),
+        )
+
+    def lone_node(self) -> Graphs:
+        """The smallest graph that `apply` can give."""
+        return pack(
+            np.arange(2),
+            np.zeros((0, 2)),
+            directed=self.directed,
+            node_labels={name: [0] for name in self.nodes.labels},
+            edge_labels={name: [] for name in self.edges.labels},
+            node_features=np.zeros((1, self.nodes.feature_width)),
+            edge_features=np.zeros((0, self.edges.feature_width)),
         )
 
     def _vectors_differ(self, graphs: Graphs) -> bool:

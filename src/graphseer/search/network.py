@@ -1,6 +1,7 @@
 """What a trainable architecture provides, so that it can be trained, saved and loaded."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -77,9 +78,25 @@ class RankingNetwork(nn.Module):
         """As `Scorer.matches`, for a prepared collection of one query."""
         return None
 
-    def for_search(self) -> "RankingNetwork":
-        """The network that scores once training is over, such as a copy in double precision."""
-        return self
+    @torch.no_grad()
+    def scores(self, queries: Any, query: int, corpus: Any, rows: np.ndarray) -> np.ndarray:
+        """Those of one prepared query, without gradients."""
+        pairs = np.column_stack([np.full(len(rows), query), rows])
+        scores, step = np.empty(len(rows)), self.pairs_per_call
+        for start in range(0, len(rows), step):
+            scores[start : start + step] = self(queries, corpus, pairs[start : start + step]).cpu()
+        return scores
+
+    def for_search(self) -> Any:
+        """What has `encoding`, `prepare`, `scores` and `matches` once training is over.
+
+        Rounded from double precision, a score does not depend on the rest of its batch.
+        """
+        return deepcopy(self).double()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What is stored."""
+        return {name: weights.cpu().numpy().copy() for name, weights in self.state_dict().items()}
 
     def begin_step(self, progress: float) -> None:
         """Called before each training step, with the share of the run that is done."""

@@ -1,24 +1,27 @@
-"""A trained network as a ranker, and its folder."""
+"""A trained network as a ranker, and its folder. A stored guided match searches without torch."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import asdict, dataclass, field
+from functools import cached_property, partial
 from inspect import signature
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
-from safetensors.torch import load_file, save
+from safetensors.numpy import load_file, save
 
 from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.search.encoding import Encoding
-from graphseer.search.network import ARCHITECTURES, RankingNetwork
+from graphseer.search.gxnet.matcher import Matcher, word_columns
 from graphseer.search.ranker import Ranker, Scorer, load_class
 from graphseer.search.stored import RANKER_FOLDER, stored_settings
 
+if TYPE_CHECKING:
+    from graphseer.search.network import RankingNetwork
+
 WEIGHTS = "weights.safetensors"
+GUIDED = "gxnet"
 
 
 @dataclass(eq=False, repr=False)
@@ -27,12 +30,15 @@ class TrainedRanker(Ranker):
 
     arch: str
     settings: dict[str, Any]
-    network: RankingNetwork
+    encoding: Encoding
     valid_map: float | None = None
+    _stored: dict[str, np.ndarray] = field(default_factory=dict)  # until `network` takes them
 
     @classmethod
     def build(cls, arch: str, encoding: Encoding, **settings: Any) -> "TrainedRanker":
         """With initial weights. Defaults are recorded, so that later releases may change theirs."""
+        from graphseer.search.network import ARCHITECTURES
+
         if arch not in ARCHITECTURES:
             raise InputError(
                 f"The architecture {arch!r} is not one of: {', '.join(ARCHITECTURES)}."
@@ -45,36 +51,53 @@ class TrainedRanker(Ranker):
         for name, value in settings.items():
             if isinstance(defaults[name], bool) and not isinstance(value, bool):
                 raise InputError(f"The setting {name} must be true or false, not {value!r}.")
-        return cls(arch, defaults | settings, network_class(encoding, **settings).eval())
+        ranker = cls(arch, defaults | settings, encoding)
+        ranker.network = network_class(encoding, **settings).eval()
+        return ranker
 
     @classmethod
     def load(cls, path: Path | str, device: str = "cpu") -> "TrainedRanker":
-        with RANKER_FOLDER.reading(Path(path)) as manifest, torch.random.fork_rng(devices=[]):
-            encoding = Encoding.from_json(manifest["encoding"])
-            ranker = cls.build(manifest["arch"], encoding, **stored_settings(manifest))
-            ranker.network.load_state_dict(load_file(Path(path) / WEIGHTS))
-            ranker.valid_map = manifest["valid_map"]
-        ranker.network.move_to(device)
+        with RANKER_FOLDER.reading(Path(path)) as manifest:
+            ranker = cls(
+                manifest["arch"],
+                stored_settings(manifest),
+                Encoding.from_json(manifest["encoding"]),
+                manifest["valid_map"],
+                load_file(Path(path) / WEIGHTS),
+            )
+            if ranker.arch == GUIDED and device == "cpu":
+                ranker._try_out()
+            else:
+                ranker.network.move_to(device)
         return ranker
+
+    @cached_property
+    def network(self) -> "RankingNetwork":
+        import torch
+
+        with torch.random.fork_rng(devices=[]):
+            network = self.build(self.arch, self.encoding, **self.settings).network
+        network.load_state_dict({name: torch.from_numpy(w) for name, w in self._stored.items()})
+        self._stored = {}
+        return network
 
     def save(self, path: Path | str) -> None:
         manifest = {
             "arch": self.arch,
             "settings": self.settings,
             "valid_map": self.valid_map,
-            "encoding": asdict(self.network.encoding),
+            "encoding": asdict(self.encoding),
         }
-        weights = {name: w.clone().contiguous() for name, w in self.network.state_dict().items()}
         with RANKER_FOLDER.writing(Path(path), manifest) as folder:
-            (folder / WEIGHTS).write_bytes(save(weights))
+            (folder / WEIGHTS).write_bytes(save(self._stored or self.network.arrays()))
 
     def bind(self, corpus: Graphs) -> Scorer:
-        return _NetworkScorer(self.network.for_search(), corpus)
+        return _NetworkScorer(self._searcher(), corpus)
 
     def part_binder(self) -> Callable[[Graphs], Scorer] | None:
         # Words are weighed by their rarity in the whole corpus.
-        weighs_words = getattr(self.network, "word_columns", None)
-        return None if weighs_words else partial(_NetworkScorer, self.network.for_search())
+        weighs_words = self.arch == GUIDED and word_columns(self.encoding)
+        return None if weighs_words else partial(_NetworkScorer, self._searcher())
 
     @property
     def is_shortlisted(self) -> bool:  # type: ignore[override]
@@ -82,7 +105,21 @@ class TrainedRanker(Ranker):
         return self.arch != "subtrees"
 
     def check(self, graphs: Graphs, source: str) -> None:
-        self.network.encoding.check(graphs, source)
+        self.encoding.check(graphs, source)
+
+    def _try_out(self) -> None:
+        """Weights that don't fit each other or the encoding fail here, rather than in a search."""
+        lone = Matcher.prepare(self.encoding.lone_node())
+        try:
+            matcher = self._searcher()
+            matcher.costs(lone, lone, matcher.rarities(lone, lone))
+        except AttributeError as error:
+            raise KeyError(error.name) from None
+
+    def _searcher(self) -> Any:
+        if self._stored:
+            return Matcher.of(self.encoding, self._stored, self.settings["beam_width"])
+        return self.network.for_search()
 
     def __repr__(self) -> str:
         return f"TrainedRanker({self.arch!r}, valid_map={self.valid_map})"
@@ -96,29 +133,17 @@ def _defaults(network_class: type) -> dict[str, Any]:
 
 
 class _NetworkScorer(Scorer):
-    def __init__(self, network: RankingNetwork, corpus: Graphs) -> None:
-        self.network = network
-        self.corpus = network.prepare(network.encoding.apply(corpus))
+    """`searcher` is what `RankingNetwork.for_search` gives."""
+
+    def __init__(self, searcher: Any, corpus: Graphs) -> None:
+        self.searcher = searcher
+        self.corpus = self._prepare(corpus, "the corpus")
 
     def scores(self, query: Graphs, rows: np.ndarray) -> np.ndarray:
-        return score_rows(self.network, self._prepare(query), 0, self.corpus, rows)
+        return self.searcher.scores(self._prepare(query), 0, self.corpus, rows)
 
     def matches(self, query: Graphs, rows: np.ndarray) -> np.ndarray | None:
-        with torch.no_grad():
-            return self.network.matches(self._prepare(query), self.corpus, rows)
+        return self.searcher.matches(self._prepare(query), self.corpus, rows)
 
-    def _prepare(self, query: Graphs) -> Any:
-        return self.network.prepare(self.network.encoding.apply(query, "the query"))
-
-
-def score_rows(
-    network: RankingNetwork, queries: Any, query: int, corpus: Any, rows: np.ndarray
-) -> np.ndarray:
-    """One prepared query's scores, without gradients."""
-    pairs = np.column_stack([np.full(len(rows), query), rows])
-    scores, step = np.empty(len(rows)), network.pairs_per_call
-    with torch.no_grad():
-        for start in range(0, len(rows), step):
-            found = network(queries, corpus, pairs[start : start + step])
-            scores[start : start + step] = found.cpu()
-    return scores
+    def _prepare(self, graphs: Graphs, source: str = "the query") -> Any:
+        return self.searcher.prepare(self.searcher.encoding.apply(graphs, source))

@@ -20,7 +20,7 @@ from graphseer.search.judged import Judged
 from graphseer.search.network import RankingNetwork
 from graphseer.search.queries import to_graphs
 from graphseer.search.stored import UntrainedRanker
-from graphseer.search.trained import TrainedRanker, score_rows
+from graphseer.search.trained import TrainedRanker
 from graphseer.threads import limit
 from graphseer.training.devices import compute_dtype
 from graphseer.training.loop import Reporter, fit, seeded
@@ -246,7 +246,7 @@ class _Ranking:
         rows = self.valid.candidates(0)[:100]
         for probe in (rows[:1], rows):  # the first compiles
             started = time.monotonic()
-            score_rows(self.network, self.valid_queries, 0, self.corpus, probe)
+            self.network.scores(self.valid_queries, 0, self.corpus, probe)
         rate = len(rows) / max(time.monotonic() - started, 1e-6)
         self._validate_on(self.valid.sample(max(40, int(rate * seconds))))
 
@@ -282,7 +282,7 @@ class _Ranking:
         many = self.train.count(query) > MINED
         if self.network.hard_negatives and many and self.recent_loss < EASY_LOSS:
             pool = np.union1d(hardest, self.train.irrelevant(query, MINED, self.rng))
-            scores = score_rows(self.network, self.queries, query, self.corpus, pool)
+            scores = self.network.scores(self.queries, query, self.corpus, pool)
             hardest = self.hardest[query] = pool[np.argsort(-scores)[: len(bad) // 2]]
         return good, np.concatenate([hardest, bad[~np.isin(bad, hardest)]])[: len(bad)]
 
@@ -295,7 +295,7 @@ class _Ranking:
         precisions, losses = [], []
         for query in range(len(self.valid)):
             rows = self.valid.candidates(query)
-            scores = score_rows(self.network, self.valid_queries, query, self.corpus, rows)
+            scores = self.network.scores(self.valid_queries, query, self.corpus, rows)
             precisions.append(self.valid.average_precision(query, scores))
             is_good = np.isin(rows, self.valid.relevant[query])
             good, bad = scores[is_good][:200], scores[~is_good][:200]

@@ -43,11 +43,11 @@ def prepared(arch, graphs, **settings):
 
 
 @pytest.mark.parametrize("sizes", [(3, 4), (4, 3)])
-@pytest.mark.parametrize(("directed", "features"), [(False, 0), (True, 0), (True, 2)])
+@pytest.mark.parametrize(("directed", "features"), [(False, 0), (True, 0), (True, 2), (False, 40)])
 def test_guided_score_is_that_of_the_best_match(sizes, directed, features):
     graphs = random_graphs(sizes, 5, directed, features=features)
     network, query, graph = prepared("gxnet", graphs, beam_width=1000)
-    costs, ours, theirs = network.costs(query, graph), links_of(query), links_of(graph)
+    costs, ours, theirs = network.matcher.costs(query, graph), links_of(query), links_of(graph)
 
     def cost(match):
         terms = [
@@ -68,9 +68,8 @@ def test_guided_score_is_that_of_the_best_match(sizes, directed, features):
 
     expected = -min(map(cost, all_matches(*sizes)))
     [found] = network(query, graph, np.array([[0, 0]]))
-    with torch.no_grad():
-        [searched] = network(query, graph, np.array([[0, 0]]))
-        [match] = network.matches(query, graph, FIRST).tolist()
+    [searched] = network.for_search().scores(query, 0, graph, FIRST)
+    [match] = network.for_search().matches(query, graph, FIRST).tolist()
 
     assert found.item() == pytest.approx(expected.item())
     assert searched.item() == pytest.approx(expected.item(), abs=1e-3)
@@ -100,9 +99,9 @@ class Product:
         return self.query.node_type[node[0]], self.graph.node_type[node[1]]
 
     def logits(self, net):
-        query, graph, network = self.query, self.graph, self.network
-        z = net.nodes(network.node_reader, query.nodes, graph.nodes, net.learned)
-        r = net.links(network.link_reader, query.links, graph.links, net.learned)
+        query, graph = self.query, self.graph
+        z = net.nodes(query.nodes, graph.nodes, net.learned)
+        r = net.links(query.links, graph.links, net.learned)
         z, r = z.unflatten(0, (len(query.nodes), -1)), r.unflatten(0, (len(query.links), -1))
         first = torch.cat([net.source.weight, net.link.weight, net.target.weight], 1)
         logits = {}

@@ -1,4 +1,7 @@
 import json
+import shutil
+import subprocess
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -6,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from safetensors.numpy import load_file, save_file
 
 import graphseer as gs
 from graphseer.formats.trec import write_qrels
@@ -214,6 +218,36 @@ def test_a_damaged_ranker_is_reported(judged, tmp_path):
     (tmp_path / "ranker/weights.safetensors").write_bytes(b"\0" * 20)
     with pytest.raises(gs.InputError, match="damaged"):
         TrainedRanker.load(tmp_path / "ranker")
+
+
+@pytest.mark.parametrize("change", [dict.pop, lambda w, name: w.update({name: w[name][:, 1:]})])
+def test_weights_that_do_not_fit_are_reported(tmp_path, change):
+    shutil.copytree(STORED / "guided", tmp_path / "ranker")
+    weights = load_file(tmp_path / "ranker/weights.safetensors")
+    change(weights, "nodes.pair_part.weight")
+    save_file(weights, tmp_path / "ranker/weights.safetensors")
+    with pytest.raises(gs.InputError, match="damaged"):
+        gs.load_ranker(tmp_path / "ranker")
+
+
+def test_a_stored_guided_match_searches_without_torch():
+    script = (
+        "import sys, graphseer as gs; index = gs.Index.load(sys.argv[1]);"
+        "assert index.search(index.graphs[2], sys.argv[2]).matches; print('torch' in sys.modules)"
+    )
+    command = [sys.executable, "-c", script, STORED / "index", STORED / "guided"]
+    assert subprocess.check_output(command, text=True) == "False\n"
+
+
+def test_a_loaded_ranker_is_saved_unchanged_with_or_without_its_network(tmp_path):
+    ranker = gs.load_ranker(STORED / "guided")
+    ranker.save(tmp_path / "plain")
+    assert ranker.network.beam_width == ranker.settings["beam_width"]
+    ranker.save(tmp_path / "built")
+    for name in ("plain", "built"):
+        np.testing.assert_equal(
+            *(load_file(f / "weights.safetensors") for f in (tmp_path / name, STORED / "guided"))
+        )
 
 
 @pytest.mark.parametrize("name", ["guided", "walks", "sprw"])

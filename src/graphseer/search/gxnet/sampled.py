@@ -13,9 +13,11 @@ import torch
 from torch import Tensor, nn
 
 from graphseer.errors import InputError
+from graphseer.graphs import Graphs
 from graphseer.graphs.ragged import offsets, owners
 from graphseer.search.encoding import Encoding
-from graphseer.search.gxnet.comparison import LinkedNetwork, Reader
+from graphseer.search.gxnet.base import LinkedNetwork
+from graphseer.search.gxnet.comparison import Reader
 from graphseer.search.gxnet.sums import sum_rows
 from graphseer.search.gxnet.triples import TripleNetwork, edge_rows, triple_rows
 from graphseer.search.gxnet.walks import (
@@ -26,11 +28,10 @@ from graphseer.search.gxnet.walks import (
     draw_walks,
     most_choices,
 )
-from graphseer.search.links import Linked, Types, refuse_large, split_by_cost
+from graphseer.search.links import Linked, Types, link, refuse_large, split_by_cost
 from graphseer.search.network import by_query, require_choice
 from graphseer.search.parallel import in_threads
 from graphseer.search.ranker import UNMATCHED, require_range
-from graphseer.training.optimizers import Recipe
 
 WALKS = ("uniform", "biased", "trainable")
 MOST_NODES = 3_000
@@ -42,10 +43,8 @@ LARGEST_SHIFT = 4.0  # of a logit by φ, which keeps importance weights finite
 
 
 class SampledGxNet(LinkedNetwork):
-    recipe = Recipe(steps=600, learning_rate=0.01, clip_norm=1.0, validations=10, patience=4)
     candidates_per_query = 16
     validation_pairs = 8_000
-    pairs_per_call = 1 << 20
 
     def __init__(
         self,
@@ -82,9 +81,9 @@ class SampledGxNet(LinkedNetwork):
         self.aggregate, self.schedule, self.self_normalize = aggregate, schedule, self_normalize
         self.alpha, self.decay, self.margin, self.sharpness = alpha, decay, margin, sharpness
         widths = [node_width, edge_width, triple_width]
-        self.theta = TripleNetwork(self, widths, learned=True)
+        self.theta = TripleNetwork(self.readers, widths, learned=True)
         if self.walking.mode == TRAINABLE:
-            self.phi = TripleNetwork(self, widths, learned=False)
+            self.phi = TripleNetwork(self.readers, widths, learned=False)
             self.phi_start = nn.Linear(node_width, 1, bias=False)
             nn.init.zeros_(self.phi.w.weight)  # so that P_φ starts as b
             nn.init.zeros_(self.phi_start.weight)
@@ -92,6 +91,9 @@ class SampledGxNet(LinkedNetwork):
     def link_columns(self) -> list[int]:
         """The sizes of further columns that `prepare` gives links."""
         return []
+
+    def prepare(self, graphs: Graphs) -> Linked:
+        return link(graphs)
 
     def begin_step(self, progress: float) -> None:
         if self.schedule == "joint":
@@ -103,10 +105,9 @@ class SampledGxNet(LinkedNetwork):
     def bias(self, query: Linked, graphs: Linked) -> tuple[Tensor, Tensor]:
         """The logarithms of b's weights for pairs of node types, and of link types."""
         columns = len(self.encoding.nodes.labels), len(self.encoding.edges.labels)
-        return (
-            -self.sharpness * _difference(self.node_reader, query.nodes, graphs.nodes, columns[0]),
-            -self.sharpness * _difference(self.link_reader, query.links, graphs.links, columns[1]),
-        )
+        nodes = _difference(self.readers.nodes, query.nodes, graphs.nodes, columns[0])
+        links = _difference(self.readers.links, query.links, graphs.links, columns[1])
+        return -self.sharpness * nodes, -self.sharpness * links
 
     def forward(self, queries: Linked, corpus: Linked, pairs: np.ndarray) -> Tensor:
         scores = []
@@ -153,7 +154,7 @@ class SampledGxNet(LinkedNetwork):
 
         Features are left out, since the last bits of a word's vector vary with its batch.
         """
-        known = np.minimum(graphs.nodes.codes, self.node_reader.sizes).sum(axis=1)
+        known = np.minimum(graphs.nodes.codes, self.readers.nodes.sizes).sum(axis=1)
         content = 1 + known[graphs.node_type] + 1009 * np.diff(graphs.link_ptr)
         place = np.arange(len(content)) - np.repeat(graphs.node_ptr[:-1], graphs.sizes)
         mixed = content * (2 * place + 1) * 0x5851F42D4C957F2D
@@ -178,7 +179,7 @@ class SampledGxNet(LinkedNetwork):
 
     def subgraph_scores(self, query: Linked, graphs: Linked, walks: Walks) -> Tensor:
         """q [W]: the mean affinity over both directions of each induced edge; 0 without any."""
-        parts, _ = self.theta.first_layer(self, query, graphs)
+        parts, _ = self.theta.first_layer(query, graphs)
         affinity = self.theta.affinities(parts, *triple_rows(query, graphs, walks), walks.edge_keys)
         affinity = self.admitted(affinity, query, graphs, walks)
         counts = torch.from_numpy(np.maximum(np.diff(walks.edge_ptr), 1))
@@ -193,7 +194,7 @@ class SampledGxNet(LinkedNetwork):
         key_count = len(walks.our_triples) * len(walks.their_triples)
         keys = walks.choice_keys
         is_step = keys < key_count
-        parts, z = self.phi.first_layer(self, query, graphs)
+        parts, z = self.phi.first_layer(query, graphs)
         ours, theirs = triple_rows(query, graphs, walks)
         steps = self.phi(parts, edge_rows(ours[:, :3], theirs[:, :3], keys[is_step]))
         logits = torch.cat([steps, self.phi_start(z)])
@@ -211,6 +212,7 @@ class SampledGxNet(LinkedNetwork):
         chosen = sum_rows(shifts, choices[walks.moves], move_ptr)
         return (chosen - sum_rows(totals.log(), blocks, move_ptr))[:, 0]
 
+    @torch.no_grad()
     def matches(self, query: Linked, corpus: Linked, rows: np.ndarray) -> np.ndarray:
         """Each product node is credited with the walks through it; then the best assignment."""
         from scipy.optimize import linear_sum_assignment

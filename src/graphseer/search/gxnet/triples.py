@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from graphseer.graphs.ragged import offsets
 from graphseer.search.gxnet.affinities import edge_affinities
-from graphseer.search.gxnet.comparison import LinkedNetwork, Reader
+from graphseer.search.gxnet.comparison import Reader, Readers
 from graphseer.search.gxnet.sums import sum_rows
 from graphseer.search.gxnet.walks import Walks
 from graphseer.search.links import Linked, Types
@@ -19,11 +19,13 @@ class PairNetwork(nn.Module):
 
     def __init__(self, reader: Reader, width: int) -> None:
         super().__init__()
+        self.reader = reader
         self.first = nn.Linear(2 * reader.width + reader.signals, width)
         self.second = nn.Linear(width, width)
 
-    def forward(self, reader: Reader, ours: Types, theirs: Types, learned: bool) -> Tensor:
+    def forward(self, ours: Types, theirs: Types, learned: bool) -> Tensor:
         """[T * T′, width]. The first layer is applied to each side apart, then added up."""
+        reader = self.reader
         a, b = reader(ours), reader(theirs)
         for_ours, for_theirs, for_both = self.first.weight.split(
             [reader.width, reader.width, reader.signals], 1
@@ -37,12 +39,12 @@ class PairNetwork(nn.Module):
 class TripleNetwork(nn.Module):
     """w · ρ([z ‖ r ‖ z′]) for chosen product edges."""
 
-    def __init__(self, owner: LinkedNetwork, widths: list[int], learned: bool) -> None:
+    def __init__(self, readers: Readers, widths: list[int], learned: bool) -> None:
         super().__init__()
         node_width, link_width, width = widths
         self.learned = learned
-        self.nodes = PairNetwork(owner.node_reader, node_width)
-        self.links = PairNetwork(owner.link_reader, link_width)
+        self.nodes = PairNetwork(readers.nodes, node_width)
+        self.links = PairNetwork(readers.links, link_width)
         self.source = nn.Linear(node_width, width, bias=False)
         self.link = nn.Linear(link_width, width)
         self.target = nn.Linear(node_width, width, bias=False)
@@ -53,12 +55,10 @@ class TripleNetwork(nn.Module):
                 if layer.bias is not None:
                     nn.init.constant_(layer.bias, 0.1)
 
-    def first_layer(
-        self, owner: LinkedNetwork, query: Linked, graphs: Linked
-    ) -> tuple[Tensor, Tensor]:
+    def first_layer(self, query: Linked, graphs: Linked) -> tuple[Tensor, Tensor]:
         """Rows that add up to ρ's first layer (see `triple_rows`), and z for all pairs of types."""
-        z = self.nodes(owner.node_reader, query.nodes, graphs.nodes, self.learned)
-        r = self.links(owner.link_reader, query.links, graphs.links, self.learned)
+        z = self.nodes(query.nodes, graphs.nodes, self.learned)
+        r = self.links(query.links, graphs.links, self.learned)
         return torch.cat([self.source(z), self.link(r), self.target(z)]), z
 
     def forward(self, parts: Tensor, rows: np.ndarray) -> Tensor:

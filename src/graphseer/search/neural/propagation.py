@@ -5,9 +5,8 @@ In a directed graph each arc also carries a message backwards, with inputs of it
 """
 
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -156,19 +155,12 @@ class Propagator(nn.Module):
         return states
 
 
-class NeuralBaseline(RankingNetwork):
-    runs_on_gpu = True
-
-    def for_search(self) -> Self:
-        """Rounded from double precision, a score does not depend on the rest of its batch."""
-        return deepcopy(self).double()
-
-
-class PropagatingNetwork(NeuralBaseline):
+class PropagatingNetwork(RankingNetwork):
     recipe = Recipe(
         steps=1000, learning_rate=7e-3, muon_rate=0.02, clip_norm=1.0, validations=5, patience=3
     )
     until_flat = True
+    runs_on_gpu = True
     candidates_per_query = 4
     propagator: Propagator
 

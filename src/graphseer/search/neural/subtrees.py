@@ -16,7 +16,8 @@ from graphseer.graphs.ragged import take_rows
 from graphseer.search.encoding import Encoding, Part
 from graphseer.search.kernels.feature_maps import FeatureMap
 from graphseer.search.kernels.weisfeiler_lehman import WeisfeilerLehman
-from graphseer.search.neural.propagation import Inputs, NeuralBaseline, smooth_hinge
+from graphseer.search.network import RankingNetwork
+from graphseer.search.neural.propagation import Inputs, smooth_hinge
 from graphseer.search.ranker import require_range
 from graphseer.training.devices import send
 from graphseer.training.optimizers import Recipe
@@ -29,11 +30,12 @@ class Bags(NamedTuple):
     means: np.ndarray  # [G, width]: of the node features, then of the edge features
 
 
-class SubtreeBag(NeuralBaseline):
+class SubtreeBag(RankingNetwork):
     recipe = Recipe(steps=1200, learning_rate=0.01, validations=24, patience=8)
     queries_per_step = 8
     candidates_per_query = 48
     pairs_per_call = 1 << 14
+    runs_on_gpu = True
 
     def __init__(
         self,

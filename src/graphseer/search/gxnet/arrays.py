@@ -1,0 +1,80 @@
+"""What lets one network be trained in torch and then search in NumPy.
+
+Importing torch takes longer than searching a million graphs.
+"""
+
+import math
+from collections.abc import Callable, Mapping
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+Array = Any  # of NumPy or of torch
+
+
+class Operations(NamedTuple):
+    """Those that are not methods in both libraries. Each is named as torch names it."""
+
+    asarray: Callable[..., Array]
+    numpy: Callable[[Array], np.ndarray]
+    cat: Callable[..., Array]
+    exp: Callable[[Array], Array]
+    log: Callable[[Array], Array]
+    tanh: Callable[[Array], Array]
+    vecdot: Callable[[Array, Array], Array]
+    linear: Callable[..., Array]
+    relu_: Callable[[Array], Array]
+    gelu: Callable[[Array], Array]
+    softplus: Callable[[Array], Array]
+    softmax: Callable[[Array, int], Array]
+
+
+def nested(arrays: Mapping[str, np.ndarray]) -> SimpleNamespace:
+    """A `state_dict` in doubles, with the attributes of the module that it came from."""
+    root = SimpleNamespace()
+    for name, array in arrays.items():
+        *path, last = name.split(".")
+        owner = root
+        for part in path:
+            owner = vars(owner).setdefault(part, SimpleNamespace())
+        setattr(owner, last, array.astype(float))
+    return root
+
+
+def _linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
+    y = x.reshape(-1, x.shape[-1]) @ weight.T
+    if bias is not None:
+        y += bias
+    return y.reshape(*x.shape[:-1], len(weight))
+
+
+@numba.njit(cache=True, nogil=True)
+def _gelu(x: np.ndarray) -> np.ndarray:
+    y = np.empty(x.shape)
+    for row in range(x.shape[0]):
+        for k in range(x.shape[1]):
+            y[row, k] = x[row, k] * (1 + math.erf(x[row, k] * 0.5**0.5)) / 2
+    return y
+
+
+def _softmax(x: np.ndarray, axis: int) -> np.ndarray:
+    x = np.exp(x - x.max(axis, keepdims=True))
+    return x / x.sum(axis, keepdims=True)
+
+
+NUMPY = Operations(
+    np.asarray,
+    np.asarray,
+    np.concatenate,
+    np.exp,
+    np.log,
+    np.tanh,
+    np.vecdot,
+    _linear,
+    lambda x: np.maximum(x, 0, out=x),
+    _gelu,
+    lambda x: np.logaddexp(0, x),
+    _softmax,
+)
