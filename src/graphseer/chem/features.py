@@ -34,8 +34,8 @@ _STEREO = _recode(_S.STEREONONE, _S.STEREOZ, _S.STEREOE, _S.STEREOCIS, _S.STEREO
 class Molecules:
     """Parsed molecules as CSR graphs, with the intermediate results that columns share."""
 
-    def __init__(self, mols: Sequence[Chem.Mol]) -> None:
-        self.mols = mols
+    def __init__(self, mols: Sequence[Chem.Mol | raw.Packed]) -> None:
+        self._given = mols
         self.node_ptr, atoms, bond_ptr, bonds = raw.tabulate(mols)
         self.atoms = atoms.T
         ends = bonds[:, [raw.BEGIN, raw.END]]
@@ -48,6 +48,13 @@ class Molecules:
         self.bonds = bonds.take(self.bond_of_arc, axis=0).T
         self.degree = np.bincount(sources, minlength=len(atoms))
         self.edge_ptr = offsets(self.degree)
+
+    @cached_property
+    def mols(self) -> list[Chem.Mol]:
+        return list(map(raw.unpacked, self._given))
+
+    def mol(self, row: int) -> Chem.Mol:
+        return raw.unpacked(self._given[row])
 
     def graphs(self, featurisation: columns.Featurisation) -> Graphs:
         """Without coordinates or text. Atoms keep their order, and ids are positions."""
@@ -62,7 +69,7 @@ class Molecules:
             node_features=np.zeros((atoms, 0), np.float32),
             edge_features=np.zeros((arcs, 0), np.float32),
             coords=np.zeros((atoms, 0), np.float32),
-            ids=Strings.of(map(str, range(len(self.mols)))),
+            ids=Strings.of(map(str, range(len(self._given)))),
         )
 
     def codes(self, names: Sequence[str], count: int) -> np.ndarray:
@@ -89,7 +96,7 @@ class Molecules:
         unusual = _BOND_TYPES[self.bonds[raw.BOND_TYPE]] == _OTHER
         for row in np.unique(self._molecule_of(self.sources[unusual & in_ring])):
             start, end = self.edge_ptr[self.node_ptr[row : row + 2]]
-            flags = np.array([bond.IsInRing() for bond in self.mols[row].GetBonds()])
+            flags = np.array([bond.IsInRing() for bond in self.mol(row).GetBonds()])
             in_ring[start:end] = flags[self.bond_of_arc[start:end] - start // 2]
         return in_ring
 
@@ -116,7 +123,7 @@ class Molecules:
         codes = np.zeros(len(self.degree), np.int64)
         tagged = np.flatnonzero(self.atoms[raw.CHIRAL_TAG])
         for index, row in zip(tagged, self._molecule_of(tagged), strict=True):
-            atom = self.mols[row].GetAtomWithIdx(int(index - self.node_ptr[row]))
+            atom = self.mol(row).GetAtomWithIdx(int(index - self.node_ptr[row]))
             label = atom.GetProp("_CIPCode") if atom.HasProp("_CIPCode") else ""
             codes[index] = {"R": 1, "S": 2}.get(label, _OTHER)
         return codes
@@ -141,7 +148,7 @@ class Molecules:
             keys = keys << 8 | trait.astype(np.uint8)
         arcs = self.edge_ptr, self.targets, self.bonds[raw.BOND_TYPE].astype(np.uint8)
         layers = grow(scramble(keys), *arcs, REACH)
-        found = contributions(self.mols, self.node_ptr, self.atoms[raw.ELEMENT], layers)
+        found = contributions(self.mol, self.node_ptr, self.atoms[raw.ELEMENT], layers)
         return dict(zip(columns.CONTRIBUTIONS, found.T, strict=True))
 
     def family(self, name: str) -> np.ndarray:

@@ -7,6 +7,7 @@ from itertools import zip_longest
 import numpy as np
 from rdkit import Chem
 
+from graphseer.chem.atoms_and_bonds import Packed
 from graphseer.chem.columns import SPELLING_DEPENDENT, Featurisation
 from graphseer.chem.features import Molecules
 from graphseer.chem.parsing import canonical, parse_smiles
@@ -48,7 +49,7 @@ def featurise(
 
 def _parse_all(
     smiles: Sequence[str], featurisation: Featurisation, molfiles: Sequence[str]
-) -> tuple[list[Chem.Mol], list[str], list[str]]:
+) -> tuple[list[Chem.Mol | Packed], list[str], list[str]]:
     follows_spelling = featurisation.conformers != "none" or not SPELLING_DEPENDENT.isdisjoint(
         featurisation.atom_columns + featurisation.bond_columns
     )
@@ -57,7 +58,9 @@ def _parse_all(
         try:
             (mol, note), error = parse_smiles(text), ""
             # Stereo labels can follow the spelling too, in rings and on atropisomers.
-            if featurisation.canonical and (follows_spelling or "@" in text or "|" in text):
+            if not (follows_spelling or "@" in text or "|" in text):
+                mol = Packed.of(mol)
+            elif featurisation.canonical:
                 mol = canonical(mol)
             if featurisation.conformers == "file":
                 from graphseer.chem.conformers import place_as_in_molfile

@@ -43,17 +43,22 @@ def _check_text(smiles: str) -> None:
 
 
 def _parse(smiles: str) -> Chem.Mol:
-    mol = Chem.MolFromSmiles(smiles, sanitize=False)
-    if mol is None:
-        raise InputError("not a valid SMILES")
-    _check_size(mol)
+    if len(smiles) > limits.ATOMS:  # only then can it have too many
+        _check_size(_unsanitised_smiles(smiles))
     # A full parse also removes hydrogens and assigns stereo; most SMILES need neither.
     if _STEREO_OR_HYDROGEN.search(smiles) and (full := Chem.MolFromSmiles(smiles)) is not None:
         return full
+    mol = _unsanitised_smiles(smiles)
     try:
         Chem.SanitizeMol(mol)
     except (ValueError, RuntimeError) as error:
         raise InputError(f"not a valid molecule: {' '.join(str(error).split())}") from None
+    return mol
+
+
+def _unsanitised_smiles(smiles: str) -> Chem.Mol:
+    if (mol := Chem.MolFromSmiles(smiles, sanitize=False)) is None:
+        raise InputError("not a valid SMILES")
     return mol
 
 
@@ -91,16 +96,16 @@ def molfile_to_smiles(block: str) -> str:
         if announced and sum(map(float, announced.groups())) > block.count("\n"):
             raise InputError("not a valid molfile")
         if block.count("\n") > limits.ATOMS:
-            _check_size(_unsanitised(block))
+            _check_size(_unsanitised_molfile(block))
         # An impossible structure is kept as text: parsing that names what is wrong with it.
-        mol = Chem.MolFromMolBlock(block) or _unsanitised(block)
+        mol = Chem.MolFromMolBlock(block) or _unsanitised_molfile(block)
         try:
             return Chem.MolToSmiles(mol, canonical=False)
         except (ValueError, RuntimeError):
             raise InputError("not a valid molfile") from None
 
 
-def _unsanitised(block: str) -> Chem.Mol:
+def _unsanitised_molfile(block: str) -> Chem.Mol:
     if (mol := Chem.MolFromMolBlock(block, sanitize=False, removeHs=False)) is None:
         raise InputError("not a valid molfile")
     return mol
