@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Container, Sequence
-from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,6 +43,7 @@ def load_dataset(
         open_rows,
         write_featurised,
     )
+    from graphseer.formats.row_jobs import peek
     from graphseer.prediction.datasets import check_columns, read_dataset, read_stored_dataset
 
     def names(table: "Table") -> Sequence[str]:
@@ -64,7 +64,8 @@ def load_dataset(
                     "Raise it, or run `graphseer featurize` first."
                 )
 
-        if not (spill and _is_long(table, featurisation)):
+        most = ROWS_IN_MEMORY.get(featurisation.conformers, ROWS_IN_MEMORY["none"])
+        if not (spill and len(peek(table, most + 1)) > most):
             source = featurise_table(table, featurisation, budget.workers(threads))
             return read_dataset(source, names(table), say, on_rows, split_column)
         if launched_by_torchrun():
@@ -81,10 +82,3 @@ def load_dataset(
     stored = StoredMolecules(spill, featurisation)
     stored.table.name = table.name
     return read_stored_dataset(stored, names(table), say, split_column)
-
-
-def _is_long(table: "Table", featurisation: "Featurisation") -> bool:
-    most = ROWS_IN_MEMORY.get(featurisation.conformers, ROWS_IN_MEMORY["none"])
-    first = list(islice(table.rows, most + 1))
-    table.rows = chain(iter(first), table.rows)
-    return len(first) > most

@@ -4,25 +4,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 
 from graphseer.chem.columns import Featurisation, installed_rdkit
 from graphseer.errors import InputError
 from graphseer.execution.executor import Executor
-from graphseer.execution.streams import batched, paired
+from graphseer.execution.streams import batched
 from graphseer.formats import shards
 from graphseer.formats.featurising import Chunk, featurising, requests
 from graphseer.formats.folders import FolderFormat, load_graphs, save_graphs
 from graphseer.formats.molecules import open_molecules
+from graphseer.formats.row_jobs import map_rows
 from graphseer.formats.tables import Row, Table, as_text
 from graphseer.graphs import Graphs, Strings
 
 FEATURISED = FolderFormat("featurised folder", 1)
-
-# Starting a worker takes most of a second, so a few ordinary molecules are featurised here.
-_BATCHES_WORTH_WORKERS = 4
-_ORDINARY_LENGTH = 120
 
 
 @dataclass(frozen=True)
@@ -31,12 +28,15 @@ class Source:
 
     table: Table
     chunks: Iterator[Chunk]
-    workers: int = 0  # processes that featurise while the chunks are read
 
 
 @contextmanager
 def open_source(
-    path: Path, featurisation: Featurisation, workers: int, smiles_column: str | None = None
+    path: Path,
+    featurisation: Featurisation,
+    workers: int,
+    smiles_column: str | None = None,
+    seconds: float | None = None,
 ) -> Iterator[Source]:
     """A file of molecules, featurised by at most that many processes, or a featurised folder."""
     if path.is_dir():
@@ -44,7 +44,7 @@ def open_source(
         yield Source(stored.table, map(stored.chunk, stored.shards))
     else:
         with open_rows(path, smiles_column) as table:
-            yield featurise_table(table, featurisation, workers)
+            yield featurise_table(table, featurisation, workers, seconds)
 
 
 @contextmanager
@@ -58,16 +58,13 @@ def open_rows(path: Path, smiles_column: str | None = None) -> Iterator[Table]:
             yield table
 
 
-def featurise_table(table: Table, featurisation: Featurisation, workers: int) -> Source:
+def featurise_table(
+    table: Table, featurisation: Featurisation, workers: int, seconds: float | None = None
+) -> Source:
+    """`seconds` limits the time for a molecule, as in `Executor`."""
     job, asked = featurising(featurisation), partial(requests, table, featurisation)
-    batches = batched(table.rows, job.rows)
-    first = list(islice(batches, _BATCHES_WORTH_WORKERS))
-    if len(first) < _BATCHES_WORTH_WORKERS and all(
-        len(smiles) <= _ORDINARY_LENGTH for smiles, *_ in asked(chain(*first))
-    ):
-        return Source(table, (Chunk.of(table, rows, job.compute(asked(rows))) for rows in first))
-    done = paired(chain(first, batches), lambda some: Executor(workers).map(job, map(asked, some)))
-    return Source(table, (Chunk.of(table, rows, graphs) for rows, graphs in done), workers)
+    done = map_rows(table, job, Executor(workers, seconds=seconds), asked)
+    return Source(table, (Chunk.of(table, rows, graphs) for rows, graphs in done))
 
 
 def write_featurised(

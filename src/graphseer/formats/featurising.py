@@ -9,12 +9,12 @@ from graphseer.chem.columns import Featurisation
 from graphseer.errors import InputError
 from graphseer.execution.jobs import Job
 from graphseer.execution.streams import batched
+from graphseer.formats.row_jobs import FAILED
 from graphseer.formats.tables import Row, Table, as_text
 from graphseer.graphs import Graphs, Strings
 
 Request = tuple[str, str, str]  # a row's SMILES, its problem and, if it is needed, its molfile
 FROM_MOLFILE = "from_molfile"  # a text column of the job's result: SMILES that the table lacked
-FAILED = "RDKit failed on this molecule"
 
 _ROWS_IN_CACHE = 200
 # By conformer mode: the rows in a batch, and the seconds after which a molecule counts as hung.
@@ -82,8 +82,7 @@ def _featurise_part(featurisation: Featurisation, part: Sequence[Request]) -> Gr
         smiles.append("" if problem else text or found)
         problems.append(problem)
         converted.append(found)
-    coordinates = [[molfile for *_, molfile in part]] * (featurisation.conformers == "file")
-    graphs = featurise(smiles, featurisation, *coordinates)
+    graphs = featurise(smiles, featurisation, [molfile for *_, molfile in part])
     errors = Strings.of(p or e for p, e in zip(problems, graphs.columns["error"], strict=True))
     return replace(
         graphs, columns={**graphs.columns, "error": errors, FROM_MOLFILE: Strings.of(converted)}

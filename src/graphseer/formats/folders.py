@@ -117,12 +117,6 @@ def save_graphs(graphs: Graphs, folder: Path) -> None:
     (folder / "graphs.json").write_text(json.dumps(description))
 
 
-def text_files(folder: Path, column: str) -> tuple[Path, Path]:
-    """Where `save_graphs` put the pointers and the bytes of a text column."""
-    number = 1 + json.loads((folder / "graphs.json").read_bytes())["columns"].index(column)
-    return folder / f"text{number}_ptr.npy", folder / f"text{number}_data.npy"
-
-
 def allow_open_files(maps: int) -> None:
     """Each map keeps its file open, and a wide table has more than a process may open at first."""
     if os.name == "posix":
@@ -137,18 +131,42 @@ def allow_open_files(maps: int) -> None:
 
 def load_graphs(folder: Path) -> Graphs:
     """Memory-map what `save_graphs` wrote."""
-
-    def mapped(name: str) -> np.ndarray:
-        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
-
-    def text(number: int) -> Strings:
-        return Strings(mapped(f"text{number}_ptr"), mapped(f"text{number}_data"))
-
-    description = json.loads((folder / "graphs.json").read_bytes())
-    allow_open_files(2 * len(description["columns"]))
+    description = _description(folder)
     return Graphs(
         Schema(**description["schema"]),
-        ids=text(0),
-        columns={name: text(number) for number, name in enumerate(description["columns"], 1)},
-        **{name: mapped(name) for name in ARRAYS},
+        ids=_text(folder, 0),
+        columns={name: _text(folder, n) for n, name in enumerate(description["columns"], 1)},
+        **{name: load_array(folder, name) for name in ARRAYS},
     )
+
+
+def load_column(folder: Path, name: str) -> Strings:
+    """One text column of those graphs."""
+    return _text(folder, 1 + _description(folder)["columns"].index(name))
+
+
+def load_array(folder: Path, name: str) -> np.ndarray:
+    """One of their arrays."""
+    file = folder / f"{name}.npy"
+    like = np.load(file, mmap_mode="r", allow_pickle=False)  # refuses a truncated file
+    return np.ndarray(like.shape, like.dtype, map_file(file), like.offset, like.strides)
+
+
+def map_file(file: Path) -> np.ndarray:
+    """Its bytes, read-only.
+
+    NumPy's and Python's maps each keep their file open, and a few hundred shards or columns would
+    pass the system's limit.
+    """
+    import pyarrow as pa
+
+    with pa.memory_map(os.fsencode(file.absolute())) as stream:
+        return np.frombuffer(stream.read_buffer(), np.uint8)
+
+
+def _description(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / "graphs.json").read_bytes())
+
+
+def _text(folder: Path, number: int) -> Strings:
+    return Strings(*(load_array(folder, f"text{number}_{part}") for part in ("ptr", "data")))

@@ -1,6 +1,6 @@
 """The shards of a featurised folder as one collection, from which batches are read on demand."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from graphseer.chem.columns import Featurisation
 from graphseer.formats.featurised import FEATURISED, StoredMolecules
-from graphseer.formats.folders import text_files
+from graphseer.formats.folders import load_array, load_column
 from graphseer.graphs import Graphs, Strings
 from graphseer.graphs.collection import EDGE_ARRAYS, NODE_ARRAYS
 from graphseer.graphs.ragged import offsets
@@ -76,7 +76,7 @@ class MappedGraphs:
             self._like.schema,
             node_ptr,
             np.append(starts + np.repeat(shifts, np.diff(node_ptr)), arc_ptr[-1]),
-            ids=Strings(np.zeros(len(rows) + 1, np.int64), np.zeros(0, np.uint8)),
+            ids=Strings.blank(len(rows)),
             columns={},
             **{name: self._gather(name, nodes, node_ptr[-1]) for name in NODE_ARRAYS},
             **{name: self._gather(name, arcs, arc_ptr[-1]) for name in EDGE_ARRAYS},
@@ -91,8 +91,8 @@ class MappedGraphs:
         return np.frombuffer(data, like.dtype).reshape(total, *like.shape[1:])
 
     def _open(self, folder: Path) -> _Shard:
-        node_ptr, edge_ptr = (_mapped(folder / f"{n}_ptr.npy").cast("q") for n in ("node", "edge"))
-        data = {name: _mapped(folder / f"{name}.npy") for name in self._widths}
+        node_ptr, edge_ptr = (_bytes(folder, f"{n}_ptr").cast("q") for n in ("node", "edge"))
+        data = {name: _bytes(folder, name) for name in self._widths}
         return _Shard(node_ptr, edge_ptr, data)
 
 
@@ -101,13 +101,7 @@ class MappedText:
 
     def __init__(self, stored: StoredMolecules, name: str) -> None:
         with FEATURISED.reading(stored.path):
-            files = [text_files(folder, name) for folder in stored.shards]
-            self._parts: Sequence[Strings] = [
-                Strings(
-                    np.frombuffer(_mapped(ptr), np.int64), np.frombuffer(_mapped(data), np.uint8)
-                )
-                for ptr, data in files
-            ]
+            self._parts = [load_column(folder, name) for folder in stored.shards]
         self._starts = offsets([len(part) for part in self._parts])
 
     def __len__(self) -> int:
@@ -130,16 +124,5 @@ class MappedText:
         )
 
 
-def _mapped(file: Path) -> memoryview:
-    """The bytes of a stored array.
-
-    NumPy's maps each keep their file open, and a few hundred shards would pass the system's limit.
-    """
-    import pyarrow as pa
-
-    array = np.load(file, mmap_mode="r", allow_pickle=False)  # refuses a truncated file
-    if not array.flags.c_contiguous:
-        raise ValueError(f"{file.name} is not stored row by row")
-    with pa.memory_map(str(file)) as stream:
-        whole = memoryview(stream.read_buffer()).cast("B")
-    return whole[len(whole) - array.nbytes :]
+def _bytes(folder: Path, name: str) -> memoryview:
+    return load_array(folder, name).reshape(-1).view(np.uint8).data

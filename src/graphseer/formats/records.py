@@ -17,6 +17,7 @@ from graphseer.execution.jobs import Job
 from graphseer.execution.streams import batched
 from graphseer.formats.layout import Key
 from graphseer.formats.molecules import SDF_EXTENSIONS, SMILES_EXTENSIONS, open_molecules
+from graphseer.formats.row_jobs import FAILED, map_rows
 from graphseer.formats.tables import Row, Table, as_text, distinct_names, open_table
 from graphseer.formats.text import extension, open_text
 from graphseer.graphs import Graphs, Strings
@@ -109,7 +110,7 @@ class Header:
 
 
 def excuse(row: Row, reason: str) -> Row:
-    return row._replace(problem=f"RDKit failed on this molecule: {reason}")
+    return row._replace(problem=f"{FAILED}: {reason}")
 
 
 def from_smiles(smiles: Sequence[str]) -> Graphs:
@@ -136,14 +137,8 @@ def read_molecules(
 ) -> Graphs:
     """Every column is kept as text. `skip` is told of each row that can't be read."""
     with open_molecules(path, smiles_column, convert=False) as table:
-        header, first = (
-            Header(table.columns, table.structure),
-            list(islice(table.rows, ROWS_WORTH_WORKERS)),
-        )
-        job = Job(header.graphs, excuse)
-        batches = batched(chain(first, table.rows), job.rows)
-        few = header.are_few(first)
-        parts = list(map(job.compute, batches) if few else Executor.of(threads).map(job, batches))
+        job = Job(Header(table.columns, table.structure).graphs, excuse)
+        parts = [graphs for _, graphs in map_rows(table, job, Executor.of(threads))]
     for remark in table.all_remarks():
         warnings.warn(remark, stacklevel=3)
     [(graphs, _)] = readable([Graphs.concat(parts)] if parts else [], path, skip)

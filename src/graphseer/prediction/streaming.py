@@ -13,8 +13,9 @@ from graphseer.execution.executor import Executor
 from graphseer.execution.streams import batched, paired
 from graphseer.formats import shards
 from graphseer.formats.featurised import StoredMolecules
-from graphseer.formats.featurising import FAILED, FROM_MOLFILE, featurising, requests, with_smiles
+from graphseer.formats.featurising import FROM_MOLFILE, featurising, requests, with_smiles
 from graphseer.formats.folders import MANIFEST
+from graphseer.formats.row_jobs import FAILED
 from graphseer.formats.tables import Row, Table
 from graphseer.graphs import Graphs
 from graphseer.prediction.manifest import BUNDLED
