@@ -7,8 +7,8 @@ import pytest
 
 import graphseer as gs
 from graphseer.formats.conllu import write_conllu
-from graphseer.formats.read import read_query
-from graphseer.formats.records import holds_sentences
+from graphseer.formats.read import read_queries
+from graphseer.formats.sentences import holds_sentences
 from graphseer.graphs.build import to_edge_lists
 
 GRAPHS = [
@@ -72,6 +72,13 @@ def test_json_lines_round_trip(tmp_path):
     np.testing.assert_array_equal(back.edge_features, np.float32(features[::-1]))
 
 
+@pytest.mark.parametrize("value", [float("nan"), 1e39])
+def test_a_feature_that_is_not_finite_is_named_with_its_line(tmp_path, value):
+    graphs = [{"num_nodes": 2, "edges": [], "node_features": [[1], [v]]} for v in (2, value, 3)]
+    with pytest.raises(gs.InputError, match=r"line 2: node_features .* not a finite"):
+        gs.read(saved(tmp_path, "g.jsonl", "\n".join(map(json.dumps, graphs))))
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -82,7 +89,6 @@ def test_json_lines_round_trip(tmp_path):
         ({"num_nodes": 0}, "num_nodes must be"),
         ({"node_labels": ["a"]}, "one label for each of 2 nodes"),
         ({"node_labels": ["a", "b"]}, "but the first"),
-        ({"node_features": [[1], [float("nan")]]}, "not a finite"),
         ({"node_label": ["a", "b"]}, "Did you mean 'node_labels'"),
         ({"edges": [[0, 1], [1, 0]], "edge_labels": [1, 2]}, "twice with different labels"),
         ({"features": [[1], [2]]}, "Did you mean 'node_features'"),
@@ -158,7 +164,7 @@ def test_scenes(tmp_path):
     ((_, edges, nodes, relations),) = described(graphs)
     assert graphs.schema.directed and edges == [[0, 1], [1, 0]]
     assert nodes["color"] == ["red", "blue"] and relations == {"relation": ["behind+left", "right"]}
-    assert described(read_query(json.dumps(scene), graphs.schema)) == described(graphs)
+    assert described(read_queries([json.dumps(scene)], graphs.schema)) == described(graphs)
 
 
 def test_molecules_keep_their_order_and_columns(tmp_path):

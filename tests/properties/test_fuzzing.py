@@ -13,7 +13,7 @@ from rdkit import Chem
 import graphseer as gs
 from graphseer.formats.molecules import open_molecules
 from graphseer.formats.numbers import read_measurements
-from graphseer.formats.read import read_query
+from graphseer.formats.read import read_queries
 from graphseer.formats.trec import read_qrels, read_run
 from graphseer.formats.writers import open_writer
 from tests.properties.strategies import examples
@@ -147,7 +147,7 @@ def test_json_of_the_wrong_shape(tmp_path, record, data):
 @given(damaged(json.dumps(GRAPH).encode()))
 def test_damaged_typed_queries(text):
     try:
-        assert len(read_query(text.decode(errors="replace"), gs.Schema())) == 1
+        assert len(read_queries([text.decode(errors="replace")], gs.Schema())) == 1
     except gs.InputError as error:
         assert "query" in str(error)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import graphseer as gs
-from graphseer.formats.read import read_query
+from graphseer.formats.read import read_queries
 from graphseer.search.tasks.squad import squad_task
 from graphseer.text import models
 from graphseer.text.trees import to_sentences
@@ -65,7 +65,7 @@ def test_a_query_is_featurised_as_its_corpus_was(tmp_path, parser, encoder):
     assert list(graphs.ids) == ["x", "y"] and list(graphs.columns["topic"]) == ["pets", "naps"]
     words = next(to_sentences(graphs)).words
     assert [(w.lemma, w.head) for w in words] == [("dogs", 2), ("bark", 0), (".", 2)]
-    query = read_query("Cats sleep.", graphs.schema)
+    query = read_queries(["Cats sleep."], graphs.schema)
     np.testing.assert_allclose(query.node_features, graphs[1].node_features, atol=1e-5)
 
 

@@ -39,30 +39,35 @@ def _sentences(path: Path) -> Iterator[Sentence]:
     with open_text(path) as text:
         for line, content in enumerate(chain(text, [""]), 1):
             content = content.lstrip("\ufeff").strip()  # joined files keep their byte-order marks
-            fields = list(map(str.strip, content.split("\t" if "\t" in content else None)))
+            fields = content.split("\t" if "\t" in content else None)
+            if " " in content or "\xa0" in content:
+                fields = list(map(str.strip, fields))
             # A comment or a first word also ends a sentence whose blank line was lost.
             if words and (not content or content[0] == "#" or fields[0] == "1"):
-                for (*_, head, _), place in zip(words, lines, strict=True):
-                    if head > len(words):
+                for word, place in zip(words, lines, strict=True):
+                    if word.head > len(words):
                         raise InputError(
-                            f"{path}, line {place}: the head {head} is a missing word. "
+                            f"{path}, line {place}: the head {word.head} is a missing word. "
                             f"This sentence has {len(words)}."
                         )
                 name = comments.pop("sent_id", None) or comments.pop("id", None)
                 comments[LINE] = str(lines[0])
                 yield Sentence(words, name, comments, f"{path}, line {lines[0]}")
                 words, lines, comments = [], [], {}
-            if content.startswith("#"):
-                comments |= _comment(content, f"{path}, line {line}")
-            elif content and not (_RANGE_OR_EMPTY_NODE.fullmatch(fields[0]) or _is_header(fields)):
-                words.append(_word(fields, len(words) + 1, f"{path}, line {line}"))
-                lines.append(line)
+            try:
+                if content.startswith("#"):
+                    comments |= _comment(content)
+                elif content and (word := _word(fields, len(words) + 1)):
+                    words.append(word)
+                    lines.append(line)
+            except InputError as error:
+                raise InputError(f"{path}, line {line}: {error}") from None
 
 
-def _comment(content: str, where: str) -> dict[str, str]:
+def _comment(content: str) -> dict[str, str]:
     name, equals, value = map(str.strip, content[1:].partition("="))
     if name == "global.columns" and not _is_header(value.split()):
-        raise InputError(f"{where}: the columns must start with {COLUMNS}.")
+        raise InputError(f"the columns must start with {COLUMNS}.")
     known = name.casefold().replace(" ", "_")
     return {known if known in ("sent_id", "id", "text") else name: value} if equals else {}
 
@@ -71,15 +76,18 @@ def _is_header(fields: list[str]) -> bool:
     return " ".join(fields[:8]).upper() == COLUMNS
 
 
-def _word(fields: list[str], number: int, where: str) -> Word:
+def _word(fields: list[str], number: int) -> Word | None:
+    """None for a line that adds no node."""
+    is_next = fields[0] == str(number)
+    if not is_next and (_RANGE_OR_EMPTY_NODE.fullmatch(fields[0]) or _is_header(fields)):
+        return None
     if not 8 <= len(fields) <= 10:
-        raise InputError(f"{where}: a word needs 10 tab-separated fields, not {len(fields)}.")
-    if fields[0] != str(number):
-        raise InputError(f"{where}: expected word number {number}, found {fields[0][:20]!r}.")
-    if fields[6] == fields[0] and fields[7].lower() == "root":  # as spaCy has it
-        fields[6] = "0"
-    if not fields[6].isdecimal() or len(fields[6]) > 9 or int(fields[6]) == number:
-        raise InputError(
-            f"{where}: the head must be another word's number or 0, not {fields[6][:20]!r}."
-        )
-    return Word(fields[1], fields[2], fields[3], int(fields[6]), fields[7])
+        raise InputError(f"a word needs 10 tab-separated fields, not {len(fields)}.")
+    if not is_next:
+        raise InputError(f"expected word number {number}, found {fields[0][:20]!r}.")
+    head = fields[6]
+    if head == fields[0] and fields[7].lower() == "root":  # as spaCy has it
+        head = "0"
+    if not head.isdecimal() or len(head) > 9 or (parent := int(head)) == number:
+        raise InputError(f"the head must be another word's number or 0, not {head[:20]!r}.")
+    return Word(fields[1], fields[2], fields[3], parent, fields[7])

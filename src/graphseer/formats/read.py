@@ -14,6 +14,7 @@ from graphseer.formats.json_text import json_value, json_values
 from graphseer.formats.jsonl import edge_list
 from graphseer.formats.molecules import MOLECULE_EXTENSIONS, TABLE_EXTENSIONS
 from graphseer.formats.scenes import from_scenes
+from graphseer.formats.sentences import holds_sentences, read_sentences
 from graphseer.formats.text import extension
 from graphseer.formats.tu import read_tu
 from graphseer.graphs import Graphs, Schema
@@ -57,10 +58,11 @@ def holds_molecules(path: Path, like: Schema | None, smiles_column: str | None) 
     if not path.exists():
         raise InputError(f"{path} is missing.")
     kind = extension(path)
-    is_text = (
-        kind in TABLE_EXTENSIONS and not (smiles_column or path.is_dir()) and _is_text(path, like)
-    )
-    return kind in MOLECULE_EXTENSIONS and not (is_text or path.is_dir())
+    if path.is_dir() or kind not in MOLECULE_EXTENSIONS:
+        return False
+    if smiles_column or kind not in TABLE_EXTENSIONS:
+        return True
+    return not holds_sentences(path) if like is None else like.kind != trees.KIND
 
 
 def read_in_parts(
@@ -82,9 +84,7 @@ def read_in_parts(
     elif kind in CONLLU_EXTENSIONS:
         parts = [_numbered_on(read_conllu(path), position)]
     elif kind in TABLE_EXTENSIONS:
-        parts = [
-            records.read_sentences(path, like.settings.get("parser") if like else None, position)
-        ]
+        parts = [read_sentences(path, like.settings.get("parser") if like else None, position)]
         vectors = True if vectors is None else vectors
     else:
         known = ", ".join((*JSON_EXTENSIONS, *CONLLU_EXTENSIONS, ".zip", *MOLECULE_EXTENSIONS))
@@ -92,12 +92,8 @@ def read_in_parts(
     yield from (_with_vectors(graphs, vectors, str(path)) for graphs in parts)
 
 
-def read_query(text: str, like: Schema) -> Graphs:
-    """One typed query for graphs with this schema: a SMILES, a sentence, or a graph in JSON."""
-    return read_queries([text], like)
-
-
 def read_queries(texts: Sequence[str], like: Schema) -> Graphs:
+    """Typed queries for graphs with this schema: SMILES, sentences, or graphs in JSON."""
     if not all(text.strip() for text in texts):
         raise InputError("The query is empty.")
     if like.kind == "molecule":
@@ -146,10 +142,6 @@ def _numbered_on(graphs: Graphs, position: int) -> Graphs:
     if position and all(name == str(n) for n, name in enumerate(graphs.ids)):
         return replace(graphs, ids=records.with_positions([""] * len(graphs), position))
     return graphs
-
-
-def _is_text(path: Path, like: Schema | None) -> bool:
-    return records.holds_sentences(path) if like is None else like.kind == trees.KIND
 
 
 def _with_vectors(graphs: Graphs, vectors: str | bool | None, name: str) -> Graphs:

@@ -3,10 +3,9 @@
 import csv
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -30,18 +29,11 @@ class _Layout(NamedTuple):
 
 # What a header may call each column, in order of preference, without case and punctuation.
 _QUERY_NAMES = ("queryid", "qid", "topicid", "query", "topic")
-_GRAPH_NAMES: tuple[str, ...] = (
-    "graphid",
-    "docid",
-    "documentid",
-    "corpusid",
-    "passageid",
-    "pid",
-    "docno",
-)
-_GRAPH_NAMES += ("graph", "doc", "document")
+_GRAPH_IDS = ("graphid", "docid", "documentid", "corpusid", "passageid", "pid", "docno")
+_GRAPH_NAMES = (*_GRAPH_IDS, "graph", "doc", "document")
 _HEADER_WITHIN = 6  # filled lines; those above it are titles
 _YEAR = re.compile(r"(19|20)\d\d")
+_UNSAFE = re.compile(r"\s|^#")
 _UNUSED = re.compile(r"[Qq]?[\d.]+")
 _QRELS = _Layout(
     "query 0 graph grade",
@@ -58,12 +50,25 @@ class Qrels:
     """Query id -> graph id -> grade. A grade above 0 means relevant."""
 
     grades: Mapping[str, Mapping[str, int]]
-    source: str = "The qrels"
-    lines: Mapping[tuple[str, str], int] = field(default_factory=dict, compare=False)
+    path: Path | None = None
+
+    @classmethod
+    def of(cls, given: "AnyQrels") -> "Qrels":
+        if isinstance(given, Path | str):
+            return read_qrels(given)
+        return given if isinstance(given, Qrels) else cls(given)
+
+    @property
+    def source(self) -> str:
+        return str(self.path or "The qrels")
 
     def locate(self, query: str, graph: str) -> str:
-        line = self.lines.get((query, graph))
+        """For a message: the file is read again."""
+        line = self.path and _line_of(self.path, query, graph)
         return f"{self.source}, line {line}" if line else self.source
+
+
+AnyQrels = Path | str | Qrels | Mapping[str, Mapping[str, int]]
 
 
 def trec_id(name: str) -> str:
@@ -71,23 +76,21 @@ def trec_id(name: str) -> str:
 
     So is a leading `#`, which would start a comment.
     """
-    return re.sub(r"\s|^#", lambda found: quote(found[0]), name)
+    return name if name.isalnum() else _UNSAFE.sub(lambda found: quote(found[0]), name)
 
 
 def read_qrels(path: Path | str) -> Qrels:
     """Read lines of `query 0 graph grade`, or of `query graph grade`."""
     grades: dict[str, dict[str, int]] = {}
-    lines: dict[tuple[str, str], int] = {}
     for line, query, graph, grade in _records(Path(path), _QRELS):
         if not grade.is_integer():
             raise InputError(f"{path}, line {line}: the grade {grade:g} is not a whole number.")
         if grades.setdefault(query, {}).setdefault(graph, int(grade)) != grade:
             raise InputError(
                 f"{path}, line {line}: query {query!r} and graph {graph!r} have another grade "
-                f"on line {lines[query, graph]}."
+                f"on line {_line_of(Path(path), query, graph)}."
             )
-        lines.setdefault((query, graph), line)
-    return Qrels(grades, str(path), lines)
+    return Qrels(grades, Path(path))
 
 
 def read_run(path: Path | str) -> Run:
@@ -134,44 +137,59 @@ def _write(path: Path, lines: Iterable[str]) -> None:
         stream.writelines(lines)
 
 
+def _line_of(path: Path, *ids: str) -> int | None:
+    return next((record[0] for record in _records(path, _QRELS) if record[1:3] == ids), None)
+
+
 def _records(path: Path, layout: _Layout) -> Iterator[tuple[int, str, str, float]]:
     """Each line's query, graph and number. A header that names the three gives their order."""
     lines, places, named, started = _lines(path), layout.places, False, False
     head, titles = list(islice(lines, _HEADER_WITHIN)), dict[str, int]()
     for position, (line, splits) in enumerate(head):
-        if header := _header(splits(), layout, f"{path}, line {line}"):
+        if header := _header(splits, layout, f"{path}, line {line}"):
             places, named, head = header, True, head[position + 1 :]
             break
-
-    def fits(fields: list[str]) -> bool:
-        if len(fields) not in places:
-            return False
-        # The second of four or more fields is 0 or Q0; a word there is half of an id.
-        unused = named or len(fields) == 3 or _UNUSED.fullmatch(fields[1])
-        query, graph, number = places[len(fields)]
-        return bool(unused and fields[query] and fields[graph]) and _is_number(fields[number])
-
     for line, splits in chain(head, lines):
-        if fields := next(filter(fits, splits()), None):
-            places, started = places if named else {len(fields): places[len(fields)]}, True
-            query, graph, number = (fields[place] for place in places[len(fields)])
-            if query in titles:
-                raise InputError(f"{path}, line {titles[query]}: expected `{layout.shown}`.")
-            yield line, query, graph, _number(number)
-        elif started or named or line > head[-1][0] or any(map(_looks_like_data, splits())):
-            found = unquote(" ".join(next(splits()))[:60])
-            raise InputError(f"{path}, line {line}: expected `{layout.shown}`, found {found!r}.")
+        for fields in splits:
+            if (record := _record(fields, places, named)) is None:
+                continue
+            if not (started or named):
+                places = {len(fields): places[len(fields)]}
+            if record[0] in titles:
+                raise InputError(f"{path}, line {titles[record[0]]}: expected `{layout.shown}`.")
+            started = True
+            yield line, *record
+            break
         else:
-            titles |= {fields[0]: line for fields in splits() if len(fields) > 1}
+            if started or named or line > head[-1][0] or any(map(_looks_like_data, splits)):
+                found = unquote(" ".join(splits[0])[:60])
+                raise InputError(
+                    f"{path}, line {line}: expected `{layout.shown}`, found {found!r}."
+                )
+            titles |= {fields[0]: line for fields in splits if len(fields) > 1}
     if not started:
         raise InputError(f"{path} holds no line of `{layout.shown}`.")
+
+
+def _record(
+    fields: list[str], places: Mapping[int, Places], named: bool
+) -> tuple[str, str, float] | None:
+    if len(fields) not in places:
+        return None
+    # The second of four or more fields is 0 or Q0; a word there is half of an id.
+    if not (named or len(fields) == 3 or _UNUSED.fullmatch(fields[1])):
+        return None
+    query, graph, number = places[len(fields)]
+    value = _number(fields[number])
+    is_whole = fields[query] and fields[graph] and not math.isnan(value)
+    return (fields[query], fields[graph], value) if is_whole else None
 
 
 def _looks_like_data(fields: list[str]) -> bool:
     """Rather than like a title, which may hold a year, or a header."""
     fields = [text for text in fields if not _YEAR.fullmatch(text)]
     numbered = len(fields) > 1 and any(map(str.isdigit, fields[0]))
-    return numbered or (len(fields) > 2 and any(map(_is_number, fields[1:])))
+    return numbered or (len(fields) > 2 and not all(math.isnan(_number(f)) for f in fields[1:]))
 
 
 def _header(splits: Iterable[list[str]], layout: _Layout, where: str) -> dict[int, Places] | None:
@@ -191,7 +209,7 @@ def _header(splits: Iterable[list[str]], layout: _Layout, where: str) -> dict[in
     return None
 
 
-def _lines(path: Path) -> Iterator[tuple[int, Callable[[], Iterator[list[str]]]]]:
+def _lines(path: Path) -> Iterator[tuple[int, list[list[str]]]]:
     """Each line that is neither blank nor a comment, and the ways to split it."""
     if extension(path) in WORKBOOK_EXTENSIONS:
         with open_sheets(path) as sheets:
@@ -200,22 +218,26 @@ def _lines(path: Path) -> Iterator[tuple[int, Callable[[], Iterator[list[str]]]]
                 raise several_sheets(path, filled)
             for line, row in enumerate(sheets[filled[0]]() if filled else (), 1):
                 if cells := _tidy(map(label_text, row)):
-                    yield line, [cells].__iter__
+                    yield line, [cells]
         return
     with open_text(path) as text:
         for line, content in enumerate(text, 1):
             content = content.lstrip("\ufeff")  # joined files keep their byte-order marks
-            if content.strip().strip(",;") and not content.lstrip().startswith("#"):
-                yield line, partial(_splits, content)
+            if (bare := content.strip()).strip(",;") and bare[0] != "#":
+                yield line, _splits(content)
 
 
-def _splits(content: str) -> Iterator[list[str]]:
+def _splits(content: str) -> list[list[str]]:
     """White space comes last, since ids may hold spaces."""
+    splits = []
     for separator in "\t;,":
-        if separator in content:
+        if separator in content and '"' not in content:
+            splits.append(_tidy(content.split(separator)))
+        elif separator in content:
             with suppress(csv.Error):
-                yield _tidy(next(csv.reader([content], delimiter=separator, skipinitialspace=True)))
-    yield content.split()
+                [cells] = csv.reader([content], delimiter=separator, skipinitialspace=True)
+                splits.append(_tidy(cells))
+    return [*splits, content.split()]
 
 
 def _tidy(cells: Iterable[str]) -> list[str]:
@@ -226,12 +248,8 @@ def _tidy(cells: Iterable[str]) -> list[str]:
 
 
 def _number(text: str) -> float:
-    """A comma that did not split the line marks decimals: scores have no thousands."""
-    return float(text.replace(",", ".").replace("\u2212", "-"))
-
-
-def _is_number(text: str) -> bool:
+    """Or NaN. A comma that did not split the line marks decimals: scores have no thousands."""
     try:
-        return not math.isnan(_number(text))
+        return float(text.replace(",", ".").replace("\u2212", "-"))
     except ValueError:
-        return False
+        return math.nan

@@ -112,7 +112,7 @@ class _DataSet:
         """Quickly, from a file as the format has it. Empty for any other."""
         blocks, width = [], 0
         with self.files[self.name(part)]() as text:
-            while block := "".join(islice(text, LINES_AT_ONCE)):
+            while block := text.read(10 * LINES_AT_ONCE) + text.readline():
                 lines = block.replace(",", " ").strip().split("\n")
                 width = width or len(lines[0].split())
                 if "\t" in block or not lines[0] or (numbers := _numbers(lines, width)) is None:

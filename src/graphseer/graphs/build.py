@@ -5,7 +5,7 @@ in each direction. Each node's arcs are sorted by target, and each vocabulary is
 result does not depend on how the edges were listed.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
@@ -55,7 +55,7 @@ def from_edge_lists(
     with_edges = [part for part in parts if len(part.edges)]
     node_ptr = offsets([part.num_nodes for part in parts])
     edge_graph = owners(offsets([len(part.edges) for part in parts]))
-    edges = np.concatenate([np.zeros((0, 2), np.int64), *(part.edges for part in with_edges)])
+    edges = _join_edges(parts, edge_graph)
     names = dict.fromkeys(chain.from_iterable(part.columns for part in parts))
     if parts:
         whole = f"{parts[-1].where}: the collection up to here"
@@ -206,7 +206,7 @@ def _checked(graph: EdgeList, position: int) -> EdgeList:
             raise InputError(
                 f"num_nodes must be a number from 1 to {limits.NODES:,}, not {nodes!r:.40}."
             )
-        edges = _edge_array(graph.edges, nodes)
+        edges = _edge_array(graph.edges)
         return EdgeList(
             nodes,
             edges,
@@ -231,7 +231,7 @@ def _numbers(values: ArrayLike) -> np.ndarray | None:
     return array if array.dtype.kind in "biuf" else None
 
 
-def _edge_array(pairs: Any, nodes: int) -> np.ndarray:
+def _edge_array(pairs: Any) -> np.ndarray:
     edges = _numbers(pairs)
     if edges is not None and not edges.size:
         return np.zeros((0, 2), np.int64)
@@ -241,13 +241,7 @@ def _edge_array(pairs: Any, nodes: int) -> np.ndarray:
         or (edges.dtype.kind == "f" and (edges != edges.round()).any())
     ):
         raise InputError("edges must be pairs of node numbers, as in [[0, 1], [1, 2]].")
-    if edges.min() < 0 or edges.max() >= nodes:
-        u, v = edges[((edges < 0) | (edges >= nodes)).any(axis=1)][0]
-        raise InputError(
-            f"the edge ({u}, {v}) leads to a missing node. "
-            f"This graph's nodes are numbered 0 to {nodes - 1}."
-        )
-    return edges.astype(np.int64, copy=False)
+    return edges
 
 
 def _label_columns(labels: Any, rows: int, owner: str) -> dict[str, Sequence]:
@@ -276,9 +270,7 @@ def _feature_array(features: Any, rows: int, owner: str) -> np.ndarray | None:
             f"{owner}_features must list one vector of numbers for each of {rows} {owner}s, "
             "all of one length."
         )
-    if not (np.abs(array.astype(float)) <= np.finfo(np.float32).max).all():
-        raise InputError(f"{owner}_features hold a value that is not a finite 32-bit number.")
-    return array.reshape(rows, -1).astype(np.float32)
+    return array.reshape(rows, -1)
 
 
 def _both_ways(part: EdgeList) -> EdgeList:
@@ -289,34 +281,51 @@ def _both_ways(part: EdgeList) -> EdgeList:
     return part
 
 
-def _require_alike(parts: Sequence[EdgeList], describe: Callable[[EdgeList], str]) -> None:
-    expected = describe(parts[0]) if parts else ""
-    for part in parts:
-        if (found := describe(part)) != expected:
+def _require_alike(parts: Sequence[EdgeList], kinds: list, describe: Callable[[Any], str]) -> None:
+    for part, kind in zip(parts, kinds, strict=True):
+        if kind != kinds[0]:
             raise InputError(
-                f"{part.where}: this graph has {found}, but the first ({parts[0].where}) has "
-                f"{expected}. All graphs of a collection need the same."
+                f"{part.where}: this graph has {describe(kind)}, but the first ({parts[0].where}) "
+                f"has {describe(kinds[0])}. All graphs of a collection need the same."
             )
 
 
+def _join_edges(parts: Sequence[EdgeList], owner: np.ndarray) -> np.ndarray:
+    """Values are checked for all graphs at once, here and in `_join_features`: that is quicker."""
+    edges = np.concatenate([np.zeros((0, 2), np.int64), *(part.edges for part in parts)])
+    sizes = np.array([part.num_nodes for part in parts], np.int64)[owner, None]
+    if (missing := (edges < 0) | (edges >= sizes)).any():
+        part, (u, v) = parts[owner[row := missing.argmax() // 2]], map(label_text, edges[row])
+        raise InputError(
+            f"{part.where}: the edge ({u}, {v}) leads to a missing node. "
+            f"This graph's nodes are numbered 0 to {part.num_nodes - 1}."
+        )
+    return edges.astype(np.int64, copy=False)
+
+
 def _join_labels(parts: Sequence[EdgeList], name: str) -> dict[str, list]:
-    def describe(part: EdgeList) -> str:
-        columns = getattr(part, name)
+    def describe(columns: Collection[str]) -> str:
         return f"{name} ({', '.join(sorted(columns)):.200})" if columns else f"no {name}"
 
-    _require_alike(parts, describe)
+    labels = [getattr(part, name) for part in parts]
+    _require_alike(parts, [columns.keys() for columns in labels], describe)
     return {
-        column: list(chain.from_iterable(getattr(part, name)[column] for part in parts))
-        for column in (getattr(parts[0], name) if parts else ())
+        column: list(chain.from_iterable(own[column] for own in labels))
+        for column in (labels[0] if parts else ())
     }
 
 
 def _join_features(parts: Sequence[EdgeList], name: str) -> np.ndarray | None:
-    def describe(part: EdgeList) -> str:
-        array = getattr(part, name)
-        return f"no {name}" if array is None else f"{name} of length {array.shape[1]}"
+    def describe(width: int | None) -> str:
+        return f"no {name}" if width is None else f"{name} of length {width}"
 
-    _require_alike(parts, describe)
-    if not parts or getattr(parts[0], name) is None:
+    arrays = [getattr(part, name) for part in parts]
+    _require_alike(parts, [None if a is None else a.shape[1] for a in arrays], describe)
+    if not parts or arrays[0] is None:
         return None
-    return np.concatenate([getattr(part, name) for part in parts])
+    with np.errstate(over="ignore"):
+        features = np.concatenate(arrays, dtype=np.float32)
+    if not (finite := np.isfinite(features).all(axis=1)).all():
+        where = parts[owners(offsets(list(map(len, arrays))))[finite.argmin()]].where
+        raise InputError(f"{where}: {name} hold a value that is not a finite 32-bit number.")
+    return features

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
+from graphseer.chem.search_columns import NEUTRAL
 from graphseer.graphs.build import EdgeList
 from graphseer.render.markup import INK
 
 RED, PALE_RED, AMBER = "#c5221f", "#fde3e1", "#b06000"
 FIRST_HUE, LAST_HUE = 48 / 360, 290 / 360  # red is kept for what is missing
-NEUTRAL = 5  # an atom's code for no charge
 
 Edge = tuple[int, int]
 

@@ -1,35 +1,27 @@
 """Judging rankings against qrels."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from graphseer.errors import InputError
-from graphseer.formats.trec import Qrels, Run, read_qrels, read_run
+from graphseer.formats.trec import AnyQrels, Qrels, Run, read_run
 from graphseer.search.metrics import query_metrics
 
 
-def evaluate_run(
-    run: Path | str | Run,
-    qrels: Path | str | Qrels | Mapping[str, Mapping[str, int]],
-    k: int = 10,
-) -> dict[str, float]:
+def evaluate_run(run: Path | str | Run, qrels: AnyQrels, k: int = 10) -> dict[str, float]:
     """Means over the judged queries. A judged query that the run omits scores 0."""
     rows = list(evaluate_queries(run, qrels, k).values())
     return {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
 
 
 def evaluate_queries(
-    run: Path | str | Run,
-    qrels: Path | str | Qrels | Mapping[str, Mapping[str, int]],
-    k: int = 10,
+    run: Path | str | Run, qrels: AnyQrels, k: int = 10
 ) -> dict[str, dict[str, float]]:
     """The metrics of each judged query."""
     run_name = str(run) if isinstance(run, Path | str) else "the run"
     scored = read_run(run) if isinstance(run, Path | str) else run
-    qrels = read_qrels(qrels) if isinstance(qrels, Path | str) else qrels
-    qrels = qrels if isinstance(qrels, Qrels) else Qrels(qrels)
+    qrels = Qrels.of(qrels)
     if scored.keys().isdisjoint(qrels.grades):
         raise InputError(f"{qrels.source} and {run_name} have no query id in common.")
     results = {}

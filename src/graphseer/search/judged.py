@@ -1,7 +1,7 @@
 """A corpus, queries and their relevance judgements, joined by position."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from graphseer.errors import InputError
-from graphseer.formats.trec import Qrels, read_qrels, trec_id
+from graphseer.formats.read import read
+from graphseer.formats.trec import AnyQrels, Qrels, read_qrels, trec_id
 from graphseer.graphs import Graphs
 from graphseer.search.metrics import average_precision
 from graphseer.search.queries import fit_edgeless, fit_queries
@@ -40,8 +41,6 @@ class Judged:
 
         The judgements of molecules that can't be read are left out with them.
         """
-        from graphseer.formats.read import read
-
         grades, tell = read_qrels(qrels), options.pop("skip", warnings.warn)
         left_out: tuple[list[Any], list[Any]] = [], []
         graphs = read(corpus, skip=left_out[0].append, **options)
@@ -58,22 +57,20 @@ class Judged:
         return cls.of(graphs, fit_queries(asked, graphs, str(queries)), grades)
 
     @classmethod
-    def of(
-        cls, corpus: Graphs, queries: Graphs, qrels: Qrels | Mapping[str, Mapping[str, int]]
-    ) -> "Judged":
+    def of(cls, corpus: Graphs, queries: Graphs, qrels: AnyQrels) -> "Judged":
         """`qrels` maps a query's id to graph ids and their grades; above 0 is relevant."""
-        qrels = qrels if isinstance(qrels, Qrels) else Qrels(qrels)
+        qrels = Qrels.of(qrels)
         query_row, corpus_row = _rows_by_id(queries), _rows_by_id(corpus)
         found = {}
         for query, grades in qrels.grades.items():
             if str(query) not in query_row:
                 where = qrels.locate(query, next(iter(grades), ""))
                 raise InputError(f"{where}: no query has the id {query!r}.")
-            for graph in grades:
-                if str(graph) not in corpus_row:
-                    where = qrels.locate(query, graph)
-                    raise InputError(f"{where}: no graph of the corpus has the id {graph!r}.")
-            rows = np.array([corpus_row[str(graph)] for graph in grades], np.int64)
+            rows = np.array([corpus_row.get(str(graph), -1) for graph in grades], np.int64)
+            if (rows < 0).any():
+                graph = list(grades)[rows.argmin()]
+                where = qrels.locate(query, graph)
+                raise InputError(f"{where}: no graph of the corpus has the id {graph!r}.")
             relevant = np.sort(rows[np.array(list(grades.values())) > 0])
             if 0 < len(relevant) < len(corpus):
                 listed = np.sort(rows) if len(relevant) < len(rows) else None
@@ -99,6 +96,10 @@ class Judged:
         """How many candidates it has."""
         listed = self.listed[query]
         return len(self.corpus if listed is None else listed)
+
+    @property
+    def pairs(self) -> int:
+        return sum(map(self.count, range(len(self))))
 
     def irrelevant(self, query: int, most: int, rng: np.random.Generator) -> np.ndarray:
         """A random sample of a query's irrelevant candidates."""
@@ -127,9 +128,8 @@ class Judged:
         """Queries to train on and to validate on. A lone query has to serve for both."""
         order = np.random.default_rng(seed).permutation(len(self))
         held = max(1, round(VALIDATION_SHARE * len(self)))
-        return self.take(np.sort(order[held:]) if order[1:].size else order), self.take(
-            order[:held]
-        )
+        rest = np.sort(order[held:]) if len(self) > 1 else order
+        return self.take(rest), self.take(order[:held])
 
     def sample(self, pairs: int, seed: int = 0) -> "Judged":
         """About this many pairs at most: fewer queries, down to 30, then fewer candidates."""

@@ -1,12 +1,11 @@
 """Training a ranker from relevance judgements."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ import torch
 from torch import Tensor
 
 from graphseer.errors import InputError
-from graphseer.formats.trec import Qrels, read_qrels
+from graphseer.formats.trec import AnyQrels
 from graphseer.search.encoding import Encoding
 from graphseer.search.judged import Judged
 from graphseer.search.network import RankingNetwork
@@ -39,7 +38,7 @@ WORDS_PER_SECOND = 2_000  # that the default model embeds on one core
 def train_ranker(
     corpus: Any,
     queries: Any,
-    qrels: Path | str | Qrels | Mapping[str, Mapping[str, int]],
+    qrels: AnyQrels,
     arch: str = "auto",
     *,
     seed: int = 0,
@@ -49,11 +48,7 @@ def train_ranker(
 ) -> TrainedRanker | UntrainedRanker:
     """Learn from a qrels file, or `{query: {graph: grade}}`. A fifth of the queries validate."""
     deadline = None if time_limit is None else time.monotonic() + time_limit
-    judged = Judged.of(
-        to_graphs(corpus),
-        to_graphs(queries),
-        read_qrels(qrels) if isinstance(qrels, Path | str) else qrels,
-    )
+    judged = Judged.of(to_graphs(corpus), to_graphs(queries), qrels)
     with limit(threads):
         return fit_or_choose(judged, arch, seed=seed, deadline=deadline, **settings)
 
@@ -288,8 +283,7 @@ class _Ranking:
 
     def _is_telling(self) -> bool:
         """A small validation is perfect long before training has done its work."""
-        pairs = sum(map(self.valid.count, range(len(self.valid))))
-        return len(self.valid) >= TELLING_QUERIES and pairs >= TELLING_PAIRS
+        return len(self.valid) >= TELLING_QUERIES and self.valid.pairs >= TELLING_PAIRS
 
     def validate(self) -> float:
         precisions, losses = [], []

@@ -1,6 +1,7 @@
 """Dependency trees as undirected graphs: words labelled by lemma and tag, edges by relation."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 from graphseer.graphs import Graphs
@@ -51,22 +52,20 @@ def to_sentences(graphs: Graphs) -> Iterator[Sentence]:
 
 
 def _tree(sentence: Sentence) -> EdgeList:
-    words = sentence.words
-    dependents = [n for n, word in enumerate(words) if word.head]
+    forms, lemmas, tags, heads, deprels = list(zip(*sentence.words, strict=True)) or [()] * 5
+    if "_" in lemmas:
+        lemmas = tuple(f if lemma == "_" else lemma for f, lemma in zip(forms, lemmas, strict=True))
     return EdgeList(
-        len(words),
-        [(words[n].head - 1, n) for n in dependents],
-        node_labels={
-            "lemma": [(word.form if word.lemma == "_" else word.lemma).lower() for word in words],
-            "upos": [word.upos for word in words],
-        },
-        edge_labels={"deprel": [words[n].deprel for n in dependents]},
+        len(forms),
+        [(head - 1, n) for n, head in enumerate(heads) if head],
+        node_labels={"lemma": tuple(map(str.lower, lemmas)), "upos": tags},
+        edge_labels={"deprel": tuple(compress(deprels, heads))},
         id=sentence.id,
         columns={
-            "text": " ".join(word.form for word in words),
+            "text": " ".join(forms),
             **sentence.columns,
-            WORDS: "\t".join(word.form for word in words),
-            HEADS: "\t".join(str(word.head) for word in words),
+            WORDS: "\t".join(forms),
+            HEADS: "\t".join(map(str, heads)),
         },
         where=sentence.where,
     )
