@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -92,12 +92,12 @@ class TrainedRanker(Ranker):
             (folder / WEIGHTS).write_bytes(save(self._stored or self.network.arrays()))
 
     def bind(self, corpus: Graphs) -> Scorer:
-        return _NetworkScorer(self._searcher(), corpus)
+        return self._binder()(corpus)
 
     def part_binder(self) -> Callable[[Graphs], Scorer] | None:
         # Words are weighed by their rarity in the whole corpus.
         weighs_words = self.arch == GUIDED and word_columns(self.encoding)
-        return None if weighs_words else partial(_NetworkScorer, self._searcher())
+        return None if weighs_words else self._binder()
 
     @property
     def is_shortlisted(self) -> bool:  # type: ignore[override]
@@ -116,6 +116,15 @@ class TrainedRanker(Ranker):
         except AttributeError as error:
             raise KeyError(error.name) from None
 
+    def _binder(self) -> Callable[[Graphs], Scorer]:
+        searcher = self._searcher()
+
+        @lru_cache(8)  # each round of a shortlist has a scorer of its own
+        def asked(query: Graphs) -> Any:
+            return searcher.prepare(self.encoding.apply(query, "the query"))
+
+        return partial(_NetworkScorer, searcher, asked=asked)
+
     def _searcher(self) -> Any:
         if self._stored:
             return Matcher.of(self.encoding, self._stored, self.settings["beam_width"])
@@ -133,17 +142,14 @@ def _defaults(network_class: type) -> dict[str, Any]:
 
 
 class _NetworkScorer(Scorer):
-    """`searcher` is what `RankingNetwork.for_search` gives."""
+    """`searcher` is what `RankingNetwork.for_search` gives, and `asked` prepares a query."""
 
-    def __init__(self, searcher: Any, corpus: Graphs) -> None:
-        self.searcher = searcher
-        self.corpus = self._prepare(corpus, "the corpus")
+    def __init__(self, searcher: Any, corpus: Graphs, asked: Callable[[Graphs], Any]) -> None:
+        self.searcher, self.asked = searcher, asked
+        self.corpus = searcher.prepare(searcher.encoding.apply(corpus))
 
     def scores(self, query: Graphs, rows: np.ndarray) -> np.ndarray:
-        return self.searcher.scores(self._prepare(query), 0, self.corpus, rows)
+        return self.searcher.scores(self.asked(query), 0, self.corpus, rows)
 
     def matches(self, query: Graphs, rows: np.ndarray) -> np.ndarray | None:
-        return self.searcher.matches(self._prepare(query), self.corpus, rows)
-
-    def _prepare(self, graphs: Graphs, source: str = "the query") -> Any:
-        return self.searcher.prepare(self.searcher.encoding.apply(graphs, source))
+        return self.searcher.matches(self.asked(query), self.corpus, rows)

@@ -44,10 +44,10 @@ def nested(arrays: Mapping[str, np.ndarray]) -> SimpleNamespace:
 
 
 def _linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-    y = x.reshape(-1, x.shape[-1]) @ weight.T
+    y = x @ weight.T
     if bias is not None:
         y += bias
-    return y.reshape(*x.shape[:-1], len(weight))
+    return y
 
 
 @numba.njit(cache=True, nogil=True)

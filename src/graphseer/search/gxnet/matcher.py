@@ -5,6 +5,7 @@ The score is minus the cost of the match that the beam search finds. `guided` tr
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -65,7 +66,8 @@ class Matcher:
         return linked.with_node_codes(surroundings(linked))
 
     def scores(self, queries: Linked, query: int, corpus: Linked, rows: np.ndarray) -> np.ndarray:
-        found = self._match(queries.take(np.array([query])), corpus, rows)
+        asked = queries.take(np.array([query])) if len(queries.sizes) > 1 else queries
+        found = self._match(asked, corpus, rows)
         return -np.concatenate([np.zeros(0), *(costs for costs, _ in found)])
 
     def matches(self, query: Linked, corpus: Linked, rows: np.ndarray) -> np.ndarray:
@@ -163,6 +165,7 @@ class Matcher:
         return self.ops.exp(3 * self.ops.tanh(x / 3))
 
 
+@lru_cache(8)
 def plan_of(query: Linked) -> Plan:
     """Start where the fewest corpus nodes will fit: among many links."""
     return Plan(query, query.nodes.codes[query.node_type, -len(CAPS) :] @ [8, 2, 0, 0, 1])
