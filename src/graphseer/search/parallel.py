@@ -1,16 +1,17 @@
 """Running kernels that release the GIL on the threads that `threads.limit` allows."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from itertools import chain, islice
-from typing import TypeVar
 
 import numba
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from graphseer.execution.streams import Item, Result, in_order
+
+SLICES_PER_THREAD = 4  # so that all end at about the same time
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -21,19 +22,41 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Ite
     if threads <= 1 or len(first) <= 1:
         yield from map(function, items)
         return
-    pending: deque[Future[Result]] = deque()
-    # The budget is spent here, so work inside these threads starts no more.
-    with ThreadPoolExecutor(threads, initializer=partial(numba.set_num_threads, 1)) as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    with _pool(threads) as pool:
+        yield from in_order((pool.submit(function, item) for item in items), lambda: 2 * threads)
 
 
 def for_slices(function: Callable[[slice], object], length: int, least: int) -> None:
-    """Cover range(length) with slices of at least `least`, short enough for Ctrl-C to get in."""
-    step = max(least, min(-(-length // (2 * numba.get_num_threads())), 100 * least))
-    parts = [slice(start, start + step) for start in range(0, length, step)]
-    deque(in_threads(function, parts), maxlen=0)
+    """Cover range(length) with slices of at least `least`, short enough for Ctrl-C to get in.
+
+    A call may take only a millisecond, so the caller works too, and its helpers stay for the next.
+    """
+    threads = numba.get_num_threads() if length > least else 1
+    share = -(-length // (SLICES_PER_THREAD * threads)) if threads > 1 else length
+    step = max(least, min(share, 100 * least))
+    starts = iter(range(0, length, step))
+
+    def work() -> None:
+        try:
+            for start in starts:
+                function(slice(start, start + step))
+        finally:
+            deque(starts, maxlen=0)  # after an error, the others stop too
+
+    others = min(threads, -(-length // step)) - 1
+    helpers = [_helpers(os.getpid()).submit(work) for _ in range(others)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+
+
+@cache
+def _helpers(process: int) -> ThreadPoolExecutor:
+    """A forked process has none of its parent's threads."""
+    return _pool(numba.config.NUMBA_NUM_THREADS)
+
+
+def _pool(threads: int) -> ThreadPoolExecutor:
+    """The budget is spent on these threads, so work inside them starts no more."""
+    return ThreadPoolExecutor(threads, initializer=partial(numba.set_num_threads, 1))
