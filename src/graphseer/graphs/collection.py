@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from graphseer.errors import InputError
-from graphseer.graphs.ragged import join_pointers, owners, take_rows
+from graphseer.graphs.ragged import join_pointers, owners, read_only, take_rows
 from graphseer.graphs.strings import Strings
 
 NODE_ARRAYS = ("node_labels", "node_features", "coords")
@@ -56,9 +56,7 @@ class Graphs:
 
     def __post_init__(self) -> None:
         for name in ARRAYS:
-            view = getattr(self, name).view(np.ndarray)
-            view.flags.writeable = False
-            object.__setattr__(self, name, view)
+            object.__setattr__(self, name, read_only(getattr(self, name)))
 
     @classmethod
     def concat(cls, parts: Sequence["Graphs"]) -> "Graphs":

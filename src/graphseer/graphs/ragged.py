@@ -6,6 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    """A view like that of a mapped file, so that a kernel is compiled only once for both."""
+    view = array.view(np.ndarray)
+    view.flags.writeable = False
+    return view
+
+
 def offsets(lengths: ArrayLike) -> np.ndarray:
     """The int64 pointer array [rows + 1] of rows with these lengths."""
     sizes = np.asarray(lengths, np.int64)

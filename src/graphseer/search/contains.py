@@ -6,6 +6,7 @@ costs, and score 1 − cost / (the cost of matching nothing).
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +14,8 @@ import numpy as np
 from graphseer.chem.search_columns import NEUTRAL, OTHER_BOND
 from graphseer.errors import InputError
 from graphseer.graphs import Graphs, Schema
+from graphseer.graphs.labels import Columns
+from graphseer.search.kernels.hashing import row_keys
 from graphseer.search.links import Linked, Types, link
 from graphseer.search.matching.beam import WIDEST, cheapest_matches
 from graphseer.search.matching.exact import Fits, Matches, exact_matches
@@ -90,30 +93,18 @@ class ContainsScorer(Scorer):
 
     def near(self, query: Graphs, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The scores and partners of graphs that don't hold the query."""
-        linked = link(_compared(query))
-        scores, images = np.empty(len(rows)), np.empty((len(rows), linked.sizes[0]), np.int32)
-        degrees = np.diff(linked.link_ptr)
-        priority = degrees / np.bincount(linked.node_type)[linked.node_type]
-        is_smaller = self.corpus.counts(rows)[0] < len(degrees)
-        # Where nodes must be left out, side chains are the cheapest to lose, so they come last.
-        for group, order in ((~is_smaller, priority), (is_smaller, priority * _is_inner(linked))):
-            if len(places := np.flatnonzero(group)):
-                scores[places], images[places] = self._nearest(
-                    query.schema, Plan(linked, order), rows[places]
+        plans, numbers = _plans(query)
+        scores, images = np.empty(len(rows)), np.empty((len(rows), len(numbers)), np.int32)
+        is_smaller = self.corpus.counts(rows)[0] < len(numbers)
+        for plan, group in zip(plans, (~is_smaller, is_smaller), strict=True):
+            ours, places = plan.query, np.flatnonzero(group)
+            for own, graphs, part, costs in self._tables(query.schema, ours, rows[places]):
+                cost, images[places[own, None], numbers] = cheapest_matches(
+                    plan, costs, graphs, part, self.width, canonical=True
                 )
-        return scores, images
-
-    def _nearest(
-        self, schema: Schema, plan: Plan, rows: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        query = plan.query
-        scores, images = np.empty(len(rows)), np.empty((len(rows), query.sizes[0]), np.int32)
-        for place, graphs, part, costs in self._tables(schema, query, rows):
-            cost, images[place] = cheapest_matches(plan, costs, graphs, part, self.width)
-            nothing = (
-                costs.unmatched[query.node_type].sum() + costs.missing[query.link_type].sum() / 2
-            )
-            scores[place] = 1 - np.clip(cost, LEAST_COST, nothing) / nothing
+                nothing = costs.unmatched[ours.node_type].sum()
+                nothing += costs.missing[ours.link_type].sum() / 2
+                scores[places[own]] = 1 - np.clip(cost, LEAST_COST, nothing) / nothing
         return scores, images
 
     def _match(self, query: Graphs, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -185,6 +176,37 @@ def _compared(graphs: Graphs) -> Graphs:
         node_features=graphs.node_features[:, : 0 if graphs.schema.node_columns else None],
         edge_features=graphs.edge_features[:, : 0 if graphs.schema.edge_columns else None],
     )
+
+
+@lru_cache(8)
+def _plans(query: Graphs) -> tuple[tuple[Plan, Plan], np.ndarray]:
+    """For graphs with room for the query, and for smaller ones; and its nodes in the plans' terms.
+
+    They follow from its structure and the text of its labels, not from its order or their codes.
+    """
+    query, schema, first = _compared(query), query.schema, np.zeros(1, np.int64)
+    by_text = replace(
+        query,
+        node_labels=_ranked(query.node_labels, schema.node_columns),
+        edge_labels=_ranked(query.edge_labels, schema.edge_columns),
+    )
+    twin = link(by_text)  # its types are numbered alike
+    keys = (row_keys(types.words) for types in (twin.nodes, twin.links))
+    ordered, numbers = link(query).in_order(first, *keys)
+    linked = ordered.take(first)
+    priority = 1 / np.bincount(linked.node_type)[linked.node_type]
+    # Where nodes must be left out, side chains are the cheapest to lose, so they come last.
+    return (Plan(linked, priority), Plan(linked, priority * _is_inner(linked))), numbers
+
+
+def _ranked(codes: np.ndarray, columns: Columns) -> np.ndarray:
+    """Each label as its place among those of its column, in alphabetical order."""
+    ranks = codes.astype(np.int32)
+    for column, words in zip(ranks.T, columns.values(), strict=True):
+        if words is not None:
+            texts = np.array([words[code] for code in column.tolist()], object)
+            column[:] = np.unique(texts, return_inverse=True)[1]
+    return ranks
 
 
 def _is_inner(query: Linked) -> np.ndarray:

@@ -19,10 +19,12 @@ import numpy as np
 
 from graphseer.errors import InputError
 from graphseer.graphs import Graphs, Strings
-from graphseer.graphs.ragged import offsets, owners, take_rows
+from graphseer.graphs.canonical import canonical_order
+from graphseer.graphs.ragged import offsets, owners, read_only, take_rows
 
 MOST_CELLS = 1 << 21  # in the tables of one pair
 CHUNK_CELLS = 1 << 14  # of tables over float features; larger ones fall out of the cache
+MOST_ORDERED = 500  # nodes of a graph that is put in canonical order
 WHOLE_CORPUS = 16  # a table over all types may be this many times larger
 
 
@@ -56,10 +58,14 @@ class Types:
     def with_codes(self, codes: np.ndarray) -> "Types":
         return Types(np.concatenate([self.codes, codes], axis=1, dtype=np.int32), self.features)
 
+    @property
+    def words(self) -> np.ndarray:
+        """The codes and the bits of the features: int32 [T, columns + width]."""
+        return np.concatenate([self.codes, self.features.view(np.int32)], axis=1, dtype=np.int32)
+
     def distinct(self) -> tuple["Types", np.ndarray]:
         """The different rows, and the place of each row among them."""
-        words = np.concatenate([self.codes, self.features.view(np.int32)], axis=1, dtype=np.int32)
-        first, place = distinct_rows(np.ascontiguousarray(words))
+        first, place = distinct_rows(np.ascontiguousarray(self.words))
         return self[first], place
 
 
@@ -78,11 +84,8 @@ class Linked:
     reverse: np.ndarray  # int32 [link types]: the type of the same link from its other end
 
     def __post_init__(self) -> None:
-        # Memory-mapped arrays are read-only; if all are, each kernel is compiled only once.
         for name in ("node_ptr", "link_ptr", "neighbors", "node_type", "link_type"):
-            view = getattr(self, name).view()
-            view.flags.writeable = False
-            object.__setattr__(self, name, view)
+            object.__setattr__(self, name, read_only(getattr(self, name)))
 
     @property
     def arrays(self) -> tuple[np.ndarray, ...]:
@@ -140,6 +143,24 @@ class Linked:
             self.links[link_types],
             reverse.astype(np.int32),
         )
+
+    def in_order(
+        self, rows: np.ndarray, node_keys: np.ndarray, link_keys: np.ndarray
+    ) -> tuple["Linked", np.ndarray]:
+        """The chosen graphs in the canonical order for these int64 keys of the types, and the
+        number that each node had in its graph."""
+        node_ptr, nodes = take_rows(self.node_ptr, rows)
+        link_ptr, links = take_rows(self.link_ptr, nodes)
+        node_type, link_type = self.node_type[nodes], self.link_type[links]
+        csr = map(read_only, (node_ptr, link_ptr, self.neighbors[links]))
+        order, arcs, neighbors = canonical_order(
+            *csr, node_keys[node_type], link_keys[link_type], MOST_ORDERED
+        )
+        arrays = offsets(np.diff(link_ptr)[order]), neighbors, node_type[order], link_type[arcs]
+        graphs = Linked(
+            self.ids.take(rows), node_ptr, *arrays, self.nodes, self.links, self.reverse
+        )
+        return graphs, order - np.repeat(node_ptr[:-1], graphs.sizes)
 
     def with_node_codes(self, codes: np.ndarray) -> "Linked":
         """Tell nodes apart by further codes [N, columns] too."""

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -6,16 +8,45 @@ from rdkit import Chem
 
 import graphseer as gs
 from graphseer.graphs.build import EdgeList, from_edge_lists, to_edge_lists
+from graphseer.graphs.labels import align
 from graphseer.search.library import searching
 from graphseer.search.links import link
 from graphseer.search.matching import exact
 from graphseer.search.matching.surroundings import CAPS, surroundings
+from tests.molecules import ORDINARY
+from tests.properties.strategies import renumbered
 from tests.search.matching.tiny import all_matches, random_graphs
 
 MOLECULES = """C c1ccccc1 C1CCCCC1 C1CC1 CCC CC(=O)O CC(=O)[O-] C[N+](C)(C)C CN c1ccncc1
 O=C(N)c1ccncc1 CNC(=O)c1ccncc1 C=CC=C C#N [13CH4] [13CH3]CO [2H]OC [CH3] C[CH2] [Na+].[Cl-] C.C Cl
 N->[Pt] [NH3+][Pt] [Pt]->N C~C C$C [Fe+6] [Fe+7] [Fe] C[C@H](N)O C[C@@H](N)O c1ccc2ccccc2c1 [H][H]
 [H]OC([H])C c1cc[nH+]cc1""".split()  # noqa: SIM905
+
+
+def test_near_misses_ignore_the_spelling_of_both_molecules():
+    def scores(seed):
+        texts = [
+            Chem.MolToRandomSmilesVect(Chem.MolFromSmiles(s), 1, seed)[0] for s in ORDINARY[:60]
+        ]
+        found = gs.Index.build(texts).search_all(texts[:6], k=60, beam_width=2)
+        return [dict(zip(hits.ids, hits.scores, strict=True)) for hits in found]
+
+    assert scores(1) == scores(2)
+
+
+def test_near_misses_ignore_node_order_and_the_codes_of_labels():
+    edges = [list(nx.random_labeled_tree(15, seed=seed).edges) for seed in range(30)]
+    trees, rng = (
+        [EdgeList(15, e, [*"abc"] * 5, [*"xy"] * 7) for e in edges],
+        np.random.default_rng(0),
+    )
+    graphs, moved = from_edge_lists(trees), from_edge_lists(renumbered(t, rng) for t in trees)
+    recoded = align(moved, replace(moved.schema, node_columns={"label": ["c", "a", "b"]}))
+    first, second = (
+        [hits.scores.tolist() for hits in gs.Index.build(g).search_all(g[:5], k=30, beam_width=2)]
+        for g in (graphs, recoded)
+    )
+    assert first == second
 
 
 def to_networkx(graphs):

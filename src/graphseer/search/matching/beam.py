@@ -7,6 +7,7 @@ corpus node, or by none, and keeps the cheapest states. A beam wide enough for a
 import numba
 import numpy as np
 
+from graphseer.search.kernels.hashing import row_keys
 from graphseer.search.links import Linked, refuse_large
 from graphseer.search.matching.plan import UNIT, Costs, Plan, Steps, link_table, whole
 from graphseer.search.parallel import for_slices
@@ -24,11 +25,17 @@ NO_LIMIT = np.iinfo(np.int64).max
 
 
 def cheapest_matches(
-    plan: Plan, costs: Costs[np.ndarray], corpus: Linked, rows: np.ndarray, width: int
+    plan: Plan,
+    costs: Costs[np.ndarray],
+    corpus: Linked,
+    rows: np.ndarray,
+    width: int,
+    canonical: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The cost [R] of the match found in each graph, and each query node's partner [R, n].
 
-    Beyond USUAL_SIZE nodes the beam widens in proportion, up to sixteen times.
+    Beyond USUAL_SIZE nodes the beam widens in proportion, up to sixteen times. Ties are broken by
+    the nodes' numbers or, if `canonical`, by an order that follows from each graph and the costs.
     """
     n, (sizes, links) = len(plan.order), corpus.counts(rows)
     widths = np.clip(width * sizes // USUAL_SIZE, width, min(16 * width, WIDEST))
@@ -44,14 +51,22 @@ def cheapest_matches(
     tables = node_cost, link_cost, unmatched, missing, spare
     totals, images = np.empty(len(rows), np.int64), np.empty((len(rows), n), np.int32)
     rows = np.array(rows, np.int64)
-    for_slices(
-        lambda part: _search(
-            plan.steps, tables, corpus.arrays, rows[part], widths[part], totals[part], images[part]
-        ),
-        len(rows),
-        least=32,
-    )
+    keys = [_column_keys(table) for table in (node_cost, link_cost) if canonical]
+
+    def search(part: slice) -> None:
+        graphs, own, found = corpus, rows[part], images[part]
+        if canonical:
+            (graphs, numbers), own = corpus.in_order(own, *keys), np.arange(len(own))
+        _search(plan.steps, tables, graphs.arrays, own, widths[part], totals[part], found)
+        if canonical:
+            np.copyto(found, numbers[graphs.node_ptr[:-1, None] + found], where=found != UNMATCHED)
+
+    for_slices(search, len(rows), least=32)
     return totals / UNIT, plan.in_query_order(images)
+
+
+def _column_keys(table: np.ndarray) -> np.ndarray:
+    return row_keys(np.arange(len(table))[:, None]) @ table
 
 
 @numba.njit(cache=True, nogil=True)
@@ -89,7 +104,7 @@ def _search(
             states[n + node] = n
             state_cost[0] += spare[node_type[first + node]]
         for step in range(n):
-            count, limit = 0, NO_LIMIT
+            count, limit = np.int64(0), NO_LIMIT
             # First the nodes that keep a link of the query. They set the limit for all others.
             for state in range(alive):
                 at, cost = state * stride, state_cost[state]
