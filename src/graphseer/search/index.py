@@ -18,7 +18,7 @@ from graphseer.search.contains import Contains
 from graphseer.search.hits import Hits
 from graphseer.search.library import folder
 from graphseer.search.library.binding import Bound, Whole, bind
-from graphseer.search.library.catalog import Catalog
+from graphseer.search.library.catalog import Catalog, Source
 from graphseer.search.library.searching import Search
 from graphseer.search.queries import (
     fit_edgeless,
@@ -63,7 +63,7 @@ class Index:
             return cls.load(path)
         graphs = _require_indexable(to_graphs(graphs))
         refuse_repeated_ids(list(graphs.ids), "Graph {}".format)
-        index = cls(Catalog(graphs, [(source, 0)], positions=len(graphs)))
+        index = cls(Catalog(graphs, [Source(source)], positions=len(graphs)))
         if path is None:
             return index
         index.save(path, kernels)
@@ -237,7 +237,7 @@ class _State:
         return found[1:]
 
     def _bind(self, ranker: Ranker, corpus: Graphs, queries: Graphs, source: str) -> Bound:
-        ranker.check(self.catalog.graphs, self.catalog.sources[0][0])
+        ranker.check(self.catalog.graphs, self.catalog.sources[0].name)
         ranker.check(queries, source)
         if SMARTS not in queries.columns:
             return bind(ranker, self.catalog, corpus)

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 import graphseer as gs
+from graphseer.execution.executor import Executor
 from graphseer.formats import shards
-from graphseer.search.library.updating import File
+from graphseer.search.library.updating import File, create
 from tests.search.library.crashes import SCENARIOS
 from tests.search.library.test_updates import table
 
@@ -74,3 +75,17 @@ def test_workers_write_the_same_index_and_survive_a_crashing_molecule(graphseer,
     ours, expected = contents(Path("there")), contents(Path("here"))
     assert ours.pop("graphseer.json") != expected.pop("graphseer.json")  # one more row was read
     assert ours == expected
+
+
+def test_a_resumed_run_reuses_shards_only_under_the_same_timeout(graphseer):
+    Path("a.csv").write_text("id,smiles\n7,CCO\n7,CCN\n")  # fails once its shard is done
+
+    def said(*options):
+        messages = []
+        file = File(Path("a.csv"), executor=Executor(0, None, *options), say=messages.append)
+        with pytest.raises(gs.InputError, match="repeated"):
+            create(Path("i"), file)
+        return " ".join(messages)
+
+    assert (said(), said()) == ("", "Reused 1 of 1 shards from an earlier run.")
+    assert "anew" in said(60.0)

@@ -1,8 +1,11 @@
+import json
+import shutil
 from pathlib import Path
 
 import pytest
 
 import graphseer as gs
+from graphseer.search.library.folder import open_catalog
 
 ROWS = """id,smiles,gap,IC50 (<1 uM),vendor
 a,CCO,2,>10,acme
@@ -82,6 +85,26 @@ def test_decimal_commas_are_read_and_doubtful_ones_refused(graphseer):
     assert [row["smiles"] for row in graphseer(*search).rows] == ["CCO"]
     graphseer("index", "-i", "b.csv", "-o", "i")
     assert "'2,125' (id '0') may have" in graphseer(*search, status=1).stderr
+
+
+def test_each_file_keeps_its_own_decimal_mark(graphseer):
+    Path("a.csv").write_text("id;smiles;mass\na;CCO;2,125\nb;CCN;7,5\n")
+    Path("b.csv").write_text('id,smiles,mass\nc,CCO,"1,250"\nd,CCN,"2,000.5"\n')
+    Path("c.csv").write_text("id,smiles,mass\ne,CCC,inactive\n")
+    graphseer("index", "-i", "a.csv", "-o", "i")
+    for step in (["--add", "-i", "b.csv"], ["--add", "-i", "c.csv"], ["--compact"]):
+        graphseer("index", "-o", "i", *step)
+        index = gs.Index.load("i")
+        assert index.search("CC", where="mass < 8").ids == ["a", "b"]
+        assert index.search("CC", where="mass = 1250").ids == ["c"]
+
+
+def test_the_decimal_mark_of_format_2_serves_all_its_files(tmp_path):
+    path = shutil.copytree(Path(__file__).parent / "stored/molecules-v2", tmp_path / "i")
+    manifest = json.loads((path / "graphseer.json").read_text())
+    (path / "graphseer.json").write_text(json.dumps(manifest | {"decimal_comma": True}))
+    gs.Index.load(path).add(["CCBr"])
+    assert [source.decimal_comma for source in open_catalog(path).sources] == [True, None]
 
 
 def test_predictions_can_be_searched(graphseer):

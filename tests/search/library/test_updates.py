@@ -222,7 +222,7 @@ def test_truncated_foreign_and_newer_indexes_get_a_message(graphseer):
         file.write_bytes(content)
     written = json.loads(manifest.read_text())
     for change, message in [
-        ({"format_version": 3}, "Upgrade graphseer"),
+        ({"format_version": 4}, "Upgrade graphseer"),
         ({"kind": "model"}, "not a graphseer index"),
     ]:
         manifest.write_text(json.dumps(written | change))
@@ -231,7 +231,7 @@ def test_truncated_foreign_and_newer_indexes_get_a_message(graphseer):
         assert message in graphseer("index", "-i", table("a.csv", [1]), "-o", "i", status=1).stderr
 
 
-@pytest.mark.parametrize("name", ["molecules-v1", "molecules-v2"])
+@pytest.mark.parametrize("name", ["molecules-v1", "molecules-v2", "molecules-v3"])
 def test_stored_formats_still_open_and_take_updates(tmp_path, name):
     expected = json.loads((STORED / "expected.json").read_text())
     index = gs.Index.load(shutil.copytree(STORED / name, tmp_path / "i"))

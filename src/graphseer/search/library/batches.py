@@ -8,6 +8,10 @@ from typing import Any
 import numba
 import numpy as np
 
+from graphseer.errors import InputError
+from graphseer.execution.executor import Executor
+from graphseer.execution.jobs import Job
+from graphseer.execution.streams import batched
 from graphseer.formats.folders import load_graphs, save_graphs
 from graphseer.formats.records import ROWS_WORTH_WORKERS, Header
 from graphseer.formats.tables import Row
@@ -75,14 +79,16 @@ _NOT_BY_GRAPH = ("_facts", "_keys", "_values")
 def molecule_facts(molecules: Graphs) -> Arrays:
     """What only RDKit can tell, on as many processes as the thread budget allows."""
     from graphseer.chem.searchable import facts_of_smiles
-    from graphseer.execution.processes import map_in_processes
-    from graphseer.execution.streams import batched
-    from graphseer.threads import workers
 
-    many = len(molecules) >= 2 * ROWS_WORTH_WORKERS
-    parts = batched(molecules.columns["smiles"], 500)
-    processes = workers(numba.get_num_threads()) if many else 0
-    return _join(list(map_in_processes(facts_of_smiles, parts, processes)))
+    job, executor = Job(facts_of_smiles, _refuse, rows=500), Executor.of(numba.get_num_threads())
+    parts = batched(molecules.columns["smiles"], job.rows)
+    # These molecules have been parsed before, so they need no guard.
+    is_shared = executor.workers and len(molecules) >= 2 * ROWS_WORTH_WORKERS
+    return _join(list(executor.map(job, parts) if is_shared else map(job.compute, parts)))
+
+
+def _refuse(smiles: str, reason: str) -> None:
+    raise InputError(f"RDKit failed on {smiles!r:.200}: {reason}")
 
 
 def nodes_and_arcs(graphs: Graphs, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

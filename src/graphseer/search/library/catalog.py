@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from graphseer.graphs import Graphs
+from graphseer.graphs.ragged import read_only
 from graphseer.search.library.batches import (
     Arrays,
     Batch,
@@ -25,6 +26,14 @@ from graphseer.search.links import Linked, Types, distinct_rows
 from graphseer.search.parallel import in_threads
 
 BATCH_ROWS = 10_000
+
+
+class Source(NamedTuple):
+    """Where the graphs from one row on came from."""
+
+    name: str  # for messages
+    first: int = 0
+    decimal_comma: bool | None = None  # as the file's separator suggests
 
 
 class Kinds(NamedTuple):
@@ -45,11 +54,10 @@ class Kinds(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Catalog:
     graphs: Graphs  # with those that were removed, whose rows stay taken
-    sources: Sequence[tuple[str, int]]  # each file's name and first row, for messages
+    sources: Sequence[Source]
     arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
     kernels: Kernels = field(default_factory=dict)
     positions: int = 0  # records read so far, from which those without an id are numbered on
-    decimal_comma: bool | None = None
 
     @property
     def is_molecules(self) -> bool:
@@ -74,11 +82,7 @@ class Catalog:
 
     @cached_property
     def profiles(self) -> np.ndarray:
-        if self.is_stored:
-            return self.arrays["profile"]
-        rows = self._by_batch(profile_rows)
-        rows.flags.writeable = False
-        return rows
+        return self.arrays["profile"] if self.is_stored else read_only(self._by_batch(profile_rows))
 
     @cached_property
     def morgan(self) -> tuple[BitColumns, np.ndarray]:
@@ -153,6 +157,4 @@ class Catalog:
 
 
 def bit_counts(words: np.ndarray) -> np.ndarray:
-    counts = np.bitwise_count(words).sum(axis=1, dtype=np.uint16)
-    counts.flags.writeable = False  # as stored ones are, so that kernels are compiled once
-    return counts
+    return read_only(np.bitwise_count(words).sum(axis=1, dtype=np.uint16))

@@ -12,7 +12,7 @@ from graphseer.graphs.collection import EDGE_ARRAYS, NODE_ARRAYS
 from graphseer.graphs.labels import align, fit_widths
 from graphseer.search.library import bits, ids
 from graphseer.search.library.batches import Batch, Kernels
-from graphseer.search.library.catalog import BATCH_ROWS, Catalog, Kinds, bit_counts
+from graphseer.search.library.catalog import BATCH_ROWS, Catalog, Kinds, Source, bit_counts
 from graphseer.search.library.files import ArrayFiles
 from graphseer.search.library.folder import Manifest, map_catalog
 from graphseer.search.parallel import in_threads
@@ -71,13 +71,12 @@ class Draft:
         self.columns = [] if start is None else list(start.graphs.columns)
         self.sources = [] if start is None else list(start.sources)
         self.positions = 0 if start is None else start.positions
-        self.decimal_comma = None if start is None else start.decimal_comma
         # The rows of each table of bits that don't fill a block yet.
         self._waiting: dict[str, np.ndarray] = {}
 
-    def begin(self, source: str) -> None:
+    def begin(self, source: str, decimal_comma: bool | None = None) -> None:
         """The next graphs come from there."""
-        self.sources.append((source, self.rows))
+        self.sources.append(Source(source, self.rows, decimal_comma))
 
     def add_graphs(self, parts: Iterable[tuple[Graphs, str]]) -> None:
         """Each part comes with its place, for messages."""
@@ -88,15 +87,11 @@ class Draft:
     def copy(self, catalog: Catalog) -> None:
         """Start with the graphs that are still in another index."""
         rows = catalog.rows
-        self.sources = [(name, int(rows.searchsorted(first))) for name, first in catalog.sources]
-        self.positions, self.decimal_comma = catalog.positions, catalog.decimal_comma
-        self.fit = Fitter(catalog.graphs)
+        self.sources = [s._replace(first=int(rows.searchsorted(s.first))) for s in catalog.sources]
+        self.positions, self.fit = catalog.positions, Fitter(catalog.graphs)
         parts = [rows[start : start + BATCH_ROWS] for start in range(0, len(rows), BATCH_ROWS)]
         if catalog.is_molecules:
-            _ = (
-                catalog.morgan,
-                catalog.kinds,
-            )  # if they must be computed, then once and on all cores
+            _ = catalog.morgan, catalog.kinds  # if they are computed, then once and on all cores
         for batch in in_threads(lambda part: catalog.batch(part, self.kernels), parts):
             self.append(batch)
         self.old_rows = self.rows
@@ -139,7 +134,6 @@ class Draft:
             "columns": self.columns,
             "sources": self.sources,
             "positions": self.positions,
-            "decimal_comma": self.decimal_comma,
             "kernels": self.kernels,
             "rdkit": installed_rdkit() if self.fit.schema.kind == "molecule" else None,
         }

@@ -123,23 +123,33 @@ class Filters:
         return cells.take(self.catalog.rows) if len(self.catalog.removed) else cells
 
     def _read_numbers(self, column: str) -> _Numbers:
-        cells, decimal_comma = self._cells(column), self.catalog.decimal_comma
+        """Each source has its own decimal mark."""
+        cells, sources = self._cells(column), self.catalog.sources
         is_plain = pc.match_substring_regex(cells, _PLAIN_NUMBER)
-        others = pc.unique(cells.filter(pc.invert(is_plain))).to_pylist()
-        if not decimal_comma and not any(map(_has_number, others)):
-            values = pc.if_else(is_plain, cells, None).cast(pa.float64())
-            return _Numbers(values.to_numpy(zero_copy_only=False), np.zeros(len(cells), np.int8))
-        coded = cells.dictionary_encode()
-        distinct, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
-        found = read_measurements(distinct, decimal_comma)
-        if found.ambiguous:
-            row = self.catalog.rows[np.isin(codes, found.ambiguous).argmax()]
-            raise InputError(
-                f"In the column {column!r}, {self.columns[column][row]!r} (id "
-                f"{self.columns['id'][row]!r}) may have a decimal mark or a thousands separator. "
-                "Index the column with plain numbers."
-            )
-        return _Numbers(found.values[codes], found.bounds[codes])
+        plain = pc.if_else(is_plain, cells, None).cast(pa.float64())
+        values = plain.to_numpy(zero_copy_only=False, writable=True)
+        bounds = np.zeros(len(cells), np.int8)
+        starts = self.catalog.rows.searchsorted([source.first for source in sources]).tolist()
+        for source, start, end in zip(sources, starts, [*starts[1:], len(cells)], strict=True):
+            own = cells[start:end]
+            others = pc.unique(own.filter(pc.invert(is_plain[start:end]))).to_pylist()
+            if not source.decimal_comma and not any(map(_has_number, others)):
+                continue
+            coded = own.dictionary_encode()
+            distinct, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+            found = read_measurements(distinct, source.decimal_comma)
+            if found.ambiguous:
+                row = self.catalog.rows[start + np.isin(codes, found.ambiguous).argmax()]
+                raise InputError(
+                    f"In the column {column!r}, {self.columns[column][row]!r} (id "
+                    f"{self.columns['id'][row]!r}) may have a decimal mark or a thousands "
+                    "separator. Index the column with plain numbers."
+                )
+            values[start:end], bounds[start:end] = found.values[codes], found.bounds[codes]
+        # A source of only words such as "inactive" can't know that others hold measurements.
+        if len(sources) > 1 and not np.isin(values[~np.isnan(values)], (0, 1)).all():
+            values[pc.utf8_is_alpha(pc.utf8_trim_whitespace(cells)).to_numpy(False)] = np.nan
+        return _Numbers(values, bounds)
 
 
 def _not_a_number(column: str, text: str) -> InputError:

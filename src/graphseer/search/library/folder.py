@@ -24,10 +24,10 @@ from graphseer.formats.folders import MANIFEST, FolderFormat, load_graphs
 from graphseer.graphs import Graphs, Schema, Strings
 from graphseer.graphs.collection import ARRAYS
 from graphseer.graphs.labels import align
-from graphseer.search.library.catalog import Catalog
+from graphseer.search.library.catalog import Catalog, Source
 from graphseer.search.library.files import ArrayFiles, map_arrays, tidy
 
-INDEX_FOLDER = FolderFormat("index", 2)
+INDEX_FOLDER = FolderFormat("index", 3)
 ARRAY_FOLDER, LOCK = "arrays", "write.lock"
 
 Manifest = dict[str, Any]
@@ -69,12 +69,11 @@ def map_catalog(folder: Path, manifest: Mapping[str, Any]) -> Catalog:
         **{name: arrays[name] for name in ARRAYS},
     )
     _check_lengths(graphs, len(arrays["profile"]))
-    return Catalog(
-        graphs,
-        [(name, first) for name, first in manifest["sources"]],
-        arrays,
-        *(manifest[name] for name in ("kernels", "positions", "decimal_comma")),
-    )
+    # Format 2 had one decimal mark for all sources.
+    sources = [
+        Source(*[*entry, manifest.get("decimal_comma")][:3]) for entry in manifest["sources"]
+    ]
+    return Catalog(graphs, sources, arrays, manifest["kernels"], manifest["positions"])
 
 
 def check_destination(path: Path) -> None:
@@ -184,4 +183,4 @@ def _from_segments(path: Path, manifest: Manifest) -> Catalog:
         if len(arrays["morgan"]) != len(graphs):
             raise ValueError("its fingerprints are not those of its molecules")
     source = segments[0].get("source", str(path))
-    return Catalog(graphs, [(source, 0)], arrays)
+    return Catalog(graphs, [Source(source)], arrays)

@@ -8,6 +8,7 @@ import numpy as np
 from graphseer.errors import InputError
 from graphseer.graphs import Strings
 from graphseer.graphs.build import LINE
+from graphseer.graphs.ragged import read_only
 from graphseer.search.kernels.hashing import combine
 from graphseer.search.library.catalog import Catalog
 
@@ -51,24 +52,18 @@ def replaced_rows(catalog: Catalog, first_new: int, allowed: bool) -> np.ndarray
 def next_position(catalog: Catalog) -> int:
     """For the next graph without an id: beyond the records read, and any id that is a number."""
     ids = catalog.graphs.ids
-    return max(catalog.positions, len(ids), _largest_number(*_read_only(ids)) + 1)
+    largest = _largest_number(read_only(ids.ptr), read_only(ids.data))
+    return max(catalog.positions, len(ids), largest + 1)
 
 
 def _place(catalog: Catalog, row: int) -> str:
-    source, first = next(entry for entry in reversed(catalog.sources) if entry[1] <= row)
+    source, first, _ = next(s for s in reversed(catalog.sources) if s.first <= row)
     line = LINE in catalog.graphs.columns and catalog.graphs.columns[LINE][row]
     return f"{source}, line {line}" if line else f"{source}, graph {row - first}"
 
 
 def _keys(texts: Strings) -> np.ndarray:
-    return _hash(*_read_only(texts))
-
-
-def _read_only(texts: Strings) -> tuple[np.ndarray, np.ndarray]:
-    """As stored ones are, so that kernels are compiled once."""
-    ptr, data = texts.ptr.view(), texts.data.view()
-    ptr.flags.writeable = data.flags.writeable = False
-    return ptr, data
+    return _hash(read_only(texts.ptr), read_only(texts.data))
 
 
 @numba.njit(cache=True, nogil=True)

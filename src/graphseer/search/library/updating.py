@@ -25,7 +25,7 @@ from graphseer.graphs import Graphs, Schema, Strings
 from graphseer.search.encoding import first_record
 from graphseer.search.library import ids
 from graphseer.search.library.batches import Batch, Kernels
-from graphseer.search.library.catalog import BATCH_ROWS, Catalog
+from graphseer.search.library.catalog import BATCH_ROWS, Catalog, Source
 from graphseer.search.library.draft import EMPTY, Draft, Fitter
 from graphseer.search.library.folder import INDEX_FOLDER, Transaction, open_catalog, transaction
 
@@ -84,9 +84,8 @@ def update(path: Path, change: Change) -> tuple[int, int]:
         old = replace(old, positions=ids.next_position(old))
         kernels = _kernels(old.kernels, change.kernels, old.is_molecules)
         gone = ids.rows_of(old, change.removed) if change.removed else old.rows[:0]
-        is_current = writer.manifest["format_version"] == INDEX_FOLDER.version
         mostly_gone = 2 * (len(old) - len(gone)) < len(old.graphs)
-        if is_current and kernels == old.kernels and not (change.compact or mostly_gone):
+        if old.is_stored and kernels == old.kernels and not (change.compact or mostly_gone):
             draft = Draft(writer.files(keep=True), old, kernels)
             draft.remove(gone)
         else:
@@ -115,7 +114,7 @@ def changed(old: Catalog, change: Change) -> Catalog:
         if not len(graphs.neighbors):
             empty = {name: getattr(added, name)[:0] for name in ("edge_labels", "edge_features")}
             graphs = replace(graphs, **empty)
-        sources.append((ADDED, len(graphs)))
+        sources.append(Source(ADDED, len(graphs)))
         names, positions = dict.fromkeys([*graphs.columns, *added.columns]), positions + len(added)
         graphs = Graphs.concat([_with_columns(g, names, added.schema) for g in (graphs, added)])
     new = Catalog(graphs, sources, {"removed": old.removed}, positions=positions)
@@ -127,13 +126,9 @@ def changed(old: Catalog, change: Change) -> Catalog:
 
 @contextmanager
 def _writing(path: Path) -> Iterator[tuple[Transaction, shards.Run]]:
+    settings = {"format": INDEX_FOLDER.version, "rdkit": installed_rdkit()}
     try:
-        with (
-            shards.resumable(
-                path, {"format": INDEX_FOLDER.version, "rdkit": installed_rdkit()}
-            ) as run,
-            transaction(path) as writer,
-        ):
+        with shards.resumable(path, settings) as run, transaction(path) as writer:
             yield writer, run
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -154,10 +149,10 @@ def _kernels(stored: Kernels, asked: Sequence[str], molecules: bool) -> Kernels:
 
 
 def _add_file(draft: Draft, file: File, molecules: bool, run: shards.Run) -> None:
-    draft.begin(file.path.name)
     if molecules:
         _add_molecules(draft, file, run)
         return
+    draft.begin(file.path.name)
     stream = read.read_in_parts(file.path, draft.fit.schema, file.vectors, draft.positions)
 
     def parts() -> Iterator[tuple[Graphs, str]]:
@@ -174,6 +169,7 @@ def _add_molecules(draft: Draft, file: File, run: shards.Run) -> None:
     if file.vectors:
         raise InputError(f"{file.path} holds no sentences, which word vectors need.")
     with open_molecules(file.path, file.smiles_column, convert=False) as table:
+        draft.begin(file.path.name, table.decimal_comma)
         header, executor = records.Header(table.columns, table.structure), file.executor
         allow_open_files(2 * len(table.columns))
         job = Job(partial(_compute, header, draft.kernels), records.excuse)
@@ -188,7 +184,7 @@ def _add_molecules(draft: Draft, file: File, run: shards.Run) -> None:
             batched(table.rows, shards.SHARD_ROWS),
             compute,
             save=lambda rows, parts, folder: Batch.concat(parts).save(folder),
-            identify=lambda rows: [header.columns, header.structure, draft.kernels, rows],
+            identify=lambda rows: [header, draft.kernels, executor.seconds, rows],
         )
         read_on = partial(
             records.readable, path=file.path, skip=file.skip, position=draft.positions
@@ -198,7 +194,6 @@ def _add_molecules(draft: Draft, file: File, run: shards.Run) -> None:
             draft.positions += len(batch.graphs)
             if len(kept):
                 draft.append(batch.without_empty(draft.fit(graphs, str(file.path)), kept))
-    draft.decimal_comma = draft.decimal_comma or table.decimal_comma
     for remark in table.all_remarks():
         warnings.warn(remark, stacklevel=2)
     for remark in run.remarks():
