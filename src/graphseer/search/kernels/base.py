@@ -24,7 +24,10 @@ if TYPE_CHECKING:
 class Summary(ABC):
     """A collection in the form that one kernel compares."""
 
-    diagonal: np.ndarray  # k(g, g) of each graph
+    @property
+    @abstractmethod
+    def diagonal(self) -> np.ndarray:
+        """k(g, g) of each graph."""
 
     @abstractmethod
     def against_one(self, query: Any, rows: np.ndarray) -> np.ndarray:

@@ -27,8 +27,9 @@ class FeatureMap(Summary):
     keys: np.ndarray
     values: np.ndarray
 
-    def __post_init__(self) -> None:
-        self.diagonal = np.bincount(owners(self.ptr), self.values**2, len(self.ptr) - 1)
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        return np.bincount(owners(self.ptr), self.values**2, len(self.ptr) - 1)
 
     @classmethod
     def concat(cls, parts: Sequence["FeatureMap"]) -> "FeatureMap":
@@ -46,13 +47,13 @@ class FeatureMap(Summary):
 
     def against_one(self, query: "FeatureMap", rows: np.ndarray) -> np.ndarray:
         index = self._inverted
-        values = np.zeros((1, len(self.diagonal)))
+        values = np.zeros((1, len(self.ptr) - 1))
         columns = index.columns_of(query.keys)
         add_products(query.ptr, columns, query.values, index.ptr, index.rows, index.values, values)
         return values[0, rows]
 
     def against(self, queries: "FeatureMap", normalize: bool) -> np.ndarray:
-        index, shape = self._inverted, (len(queries.diagonal), len(self.diagonal))
+        index, shape = self._inverted, (len(queries.ptr) - 1, len(self.ptr) - 1)
         columns = index.columns if queries is self else index.columns_of(queries.keys)
         ours, theirs, posted = self.values, queries.values, index.values
         if normalize:

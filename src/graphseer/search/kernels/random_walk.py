@@ -66,7 +66,10 @@ class _WalkCounts(Summary):
         for length in range(LONGEST):
             self.counts[:, length] = np.bincount(graph, walks, len(graphs))
             walks = step * (adjacency @ walks)
-        self.diagonal = (self.counts**2).sum(axis=1)
+
+    @cached_property
+    def diagonal(self) -> np.ndarray:
+        return (self.counts**2).sum(axis=1)
 
     def against_one(self, query: "_WalkCounts", rows: np.ndarray) -> np.ndarray:
         return np.einsum("ij,j->i", self.counts[rows], query.counts[0])
@@ -144,7 +147,7 @@ class _LabelledWalks(Summary):
             )
 
     @cached_property
-    def diagonal(self) -> np.ndarray:  # type: ignore[override]
+    def diagonal(self) -> np.ndarray:
         rows = np.arange(len(self.sizes))
         return self._values(self, rows, rows)
 
