@@ -113,6 +113,30 @@ def test_smi_files(tmp_path):
     assert read(tmp_path / "t.smi", "SMILES Name\nCCO a\n").columns == ["SMILES", "Name"]
 
 
+@pytest.mark.parametrize(
+    ("content", "smiles"),
+    [
+        ("007\tCCO\n008\tCCN\n", ["CCO", "CCN"]),
+        ("CCO,ethanol\nCCN,ethylamine\n", ["CCO", "CCN"]),
+        ("007;CCO;1,5\n008;CCN;2,5\n", ["CCO", "CCN"]),
+        ("C1CC\tCO\nCCN\tb\n", ["C1CC", "CCN"]),
+        ("C1CC vitamin C\n", ["C1CC"]),
+    ],
+)
+def test_columns_pasted_as_smi(tmp_path, content, smiles):
+    table = read(tmp_path / "t.smi", content)
+    assert [row[table.structure] for row in table.values] == smiles
+
+
+def test_a_workbook_keeps_the_zeros_that_it_shows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "smiles", "count"], [7, "CCO", 7]):
+        book.active.append(row)
+    book.active["A2"].number_format, book.active["C2"].number_format = "000", "0"
+    book.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx").values == [["007", "CCO", 7]]
+
+
 @pytest.mark.parametrize("v3000", [False, True])
 def test_sdf_keeps_stereo_fields_and_broken_records(tmp_path, v3000):
     molfile = Chem.MolToMolBlock(Chem.MolFromSmiles("C[C@H](N)O"), forceV3000=v3000)

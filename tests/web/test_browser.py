@@ -106,6 +106,29 @@ def choose(page, name, content):
     page.locator("#file").set_input_files({"name": name, "mimeType": "", "buffer": content})
 
 
+@pytest.mark.parametrize(
+    ("encoding", "ordered"),
+    [
+        ("cp1252", ["-1,5", "2,25", "9", "10,5", ">100", "n.d.", ""]),
+        ("utf-16", ["0.5", "9", "850", "1,200", "<12,000.5", "n.d.", ""]),
+    ],
+)
+def test_a_spreadsheet_is_sorted_by_its_numbers_and_saved_for_excel(page, encoding, ordered):
+    rows = [f"00{n};CCO;{ordered[n]}" for n in (6, 3, 1, 5, 4, 0, 2)]
+    choose(page, "t.csv", "\r\n".join(["March;;", "ID;SMILES;IC50 µM", *rows]).encode(encoding))
+
+    page.get_by_role("button", name="IC50 µM").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").click()
+
+    ids, saved = [f"00{n}" for n in range(7)], download.value.path().read_text("utf-8")
+    assert page.locator("td[data-label=ID]").all_inner_texts() == ids
+    assert saved.startswith("\ufeffID,SMILES,IC50 µM")
+    assert [row[:3:2] for row in csv.reader(saved.splitlines()[1:])] == list(
+        map(list, zip(ids, ordered, strict=True))
+    )
+
+
 def test_the_atoms_of_an_sd_file_keep_their_numbers(page):
     mol = Chem.RenumberAtoms(Chem.AddHs(Chem.MolFromSmiles("NC(F)=O")), [4, 2, 0, 5, 3, 1])
 

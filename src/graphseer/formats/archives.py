@@ -64,9 +64,17 @@ def several_sheets(path: Path, titles: list[str]) -> InputError:
 def _rows(path: Path, sheet: Any) -> Iterator[tuple[Any, ...]]:
     sheet.reset_dimensions()  # some programs record a wrong size, which would hide rows
     with _reading_workbook(path):
-        for number, row in enumerate(sheet.values, 1):
+        for number, row in enumerate(sheet.rows, 1):
             limits.require_within(number, WORKBOOK_ROWS, str(path), "rows")
-            yield row
+            yield tuple(map(_value, row))
+
+
+def _value(cell: Any) -> Any:
+    """A spreadsheet keeps the id 007 as the number 7 in the format 000."""
+    value = cell.value
+    if type(value) is int and not (digits := cell.number_format).strip("0") and len(digits) > 1:
+        return str(value).zfill(len(digits))
+    return value
 
 
 @contextmanager

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from graphseer.errors import InputError
+from graphseer.formats.archives import WORKBOOK_EXTENSIONS
+from graphseer.formats.delimited import SAMPLE_LINES
 from graphseer.formats.layout import Key
 from graphseer.formats.sdf import open_sdf
-from graphseer.formats.tables import Row, Table, open_table
+from graphseer.formats.tables import PARQUET_EXTENSIONS, Row, Table, open_table
 from graphseer.formats.text import extension, open_text
 
 SDF_EXTENSIONS = (".sdf", ".sd", ".mol")
 SMILES_EXTENSIONS = (".smi", ".smiles", ".ism", ".cxsmiles")
-TABLE_EXTENSIONS = (".csv", ".tsv", ".tab", ".txt", ".parquet", ".pq", ".xlsx", ".xlsm")
+TABLE_EXTENSIONS = (".csv", ".tsv", ".tab", ".txt", *PARQUET_EXTENSIONS, *WORKBOOK_EXTENSIONS)
 MOLECULE_EXTENSIONS = TABLE_EXTENSIONS + SMILES_EXTENSIONS + SDF_EXTENSIONS
 
 _SMILES_LINE = re.compile(r"(\S+(?:[ \t]+\|[^|]*\|)?)\s*(.*)", re.DOTALL)
@@ -79,13 +82,12 @@ def table_of_smiles(smiles: Iterable[str]) -> Table:
 
 @contextmanager
 def _open_smi(path: Path) -> Iterator[Table]:
-    """Each line is a SMILES and then its title, but a header or more tabs make a table."""
+    """Each line is a SMILES and then its title, unless the file is a table."""
     with open_text(path) as text:
-        first = next((line for line in text if line.strip()), "")
-    if not first:
+        head = list(islice(filter(None, map(str.strip, text)), SAMPLE_LINES))
+    if not head:
         raise InputError(f"{path} is empty.")
-    has_header = any(_name_rank(cell) > 1 for cell in re.split(r"[\s,;]+", first))
-    if has_header or first.strip().count("\t") > 1:
+    if _is_table(head):
         with open_table(path, _SMILES) as table:
             yield table
         return
@@ -93,3 +95,13 @@ def _open_smi(path: Path) -> Iterator[Table]:
         lines = ((n, _SMILES_LINE.match(line.strip())) for n, line in enumerate(text, 1))
         rows = (Row(n, list(found.groups())) for n, found in lines if found and found[1][0] != "#")
         yield Table(str(path), ["smiles", "title"], rows)
+
+
+def _is_table(lines: list[str]) -> bool:
+    """It has a header, or more tabs, or SMILES only in cells, as when columns are pasted."""
+    if lines[0].count("\t") > 1 or any(_name_rank(c) > 1 for c in re.split(r"[\s,;]+", lines[0])):
+        return True
+    cells = [cell for line in lines if len(row := re.split('[\t,;"]', line)) > 1 for cell in row]
+    if not cells or any(_is_smiles(line.split()[0]) for line in lines):
+        return False
+    return any(_is_smiles(cell.strip()) for cell in cells)

@@ -14,6 +14,8 @@ from graphseer.formats.delimited import SAMPLE_LINES, split_rows
 from graphseer.formats.layout import Key, Layout, find_layout
 from graphseer.formats.text import extension, open_text, require_file
 
+PARQUET_EXTENSIONS = (".parquet", ".pq")
+
 
 class Row(NamedTuple):
     """`problem` says why the values can't be trusted; it is empty for a sound row."""
@@ -35,9 +37,7 @@ class Table:
     decimal_comma: bool | None = None  # None where the file's form leaves it open
     arrow_types: Mapping[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)  # guesses about the layout, to tell the user
-    short_lines: list[int] = field(
-        default_factory=list
-    )  # padded rows of text; fills as they stream
+    short_lines: list[int] = field(default_factory=list)  # of padded rows; fills as they stream
 
     def all_remarks(self) -> list[str]:
         """To be asked once the rows have been read."""
@@ -77,7 +77,7 @@ def distinct_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]
 def open_table(path: Path, key: Key | None = None) -> Iterator[Table]:
     """Without a key, the header is the first row that is as wide as the table."""
     kind = extension(path)
-    if kind in (".parquet", ".pq"):
+    if kind in PARQUET_EXTENSIONS:
         with _parquet(path, key) as table:
             yield table
     elif kind in WORKBOOK_EXTENSIONS:

@@ -15,8 +15,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from graphseer.errors import InputError
+from graphseer.formats.archives import WORKBOOK_EXTENSIONS
 from graphseer.formats.molecules import MOLECULE_EXTENSIONS, open_molecules
-from graphseer.formats.tables import Table
+from graphseer.formats.tables import PARQUET_EXTENSIONS, Table
 from graphseer.formats.text import extension
 
 MEGABYTE = 1_000_000
@@ -113,10 +114,10 @@ def _unpacked_sizes(path: Path) -> Iterator[int]:
             with gzip.open(path) as stream:
                 while block := stream.read(MEGABYTE):
                     yield len(block)
-        if extension(path) in (".xlsx", ".xlsm"):
+        if extension(path) in WORKBOOK_EXTENSIONS:
             with zipfile.ZipFile(path) as book:
                 yield from (part.file_size for part in book.infolist())
-        if extension(path) in (".parquet", ".pq"):
+        if extension(path) in PARQUET_EXTENSIONS:
             from pyarrow.parquet import read_metadata
 
             about = read_metadata(path)

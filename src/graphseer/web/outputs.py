@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ _MEDIA = {
 FORMATS = ("json", "html", *_MEDIA)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _ROWS_AT_ONCE = 20
+_GROUPED = re.compile(r"^\D*[1-9]\d{0,2}(,\d{3})+(\.\d*)?$")
 
 
 def require_format(name: str) -> None:
@@ -44,7 +46,8 @@ class Sheet:
     def sorted_by(self, column: str, descending: bool) -> "Sheet":
         """As the page sorts: numbers before text, and empty cells last, in either direction."""
         position = self.columns.index(column)
-        keyed = [(_sort_key(row[0][position]), row) for row in self.rows]
+        keys = _sort_keys([as_text(cells[position]).strip().lower() for cells, _ in self.rows])
+        keyed = list(zip(keys, self.rows, strict=True))
         keyed.sort(key=lambda item: item[0], reverse=descending)
         keyed.sort(key=lambda item: item[0][0])
         return replace(self, rows=[row for _, row in keyed])
@@ -96,10 +99,12 @@ def _finite(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _sort_key(cell: Any) -> tuple[int, Any]:
-    text = as_text(cell).strip().lower()
-    value = _as_number(text)
-    return (0, value) if value is not None else (1 if text else 2, text)
+def _sort_keys(texts: list[str]) -> Iterator[tuple[int, Any]]:
+    """A bound sorts as its number. Commas mark decimals, unless all could mark thousands."""
+    comma = "" if all(_GROUPED.search(text) for text in texts if "," in text) else "."
+    for text in texts:
+        value = _as_number(text.lstrip("<>=~≤≥").replace(",", comma))
+        yield (0, value) if value is not None else (1 if text else 2, text)
 
 
 def _as_number(text: str) -> float | None:

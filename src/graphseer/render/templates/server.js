@@ -59,7 +59,10 @@ class Panel {
       const response = await this.request(button.dataset.download);
       const link = document.createElement("a");
       link.download = response.headers.get("content-disposition").split('"')[1];
-      link.href = URL.createObjectURL(await response.blob());
+      const file = await response.blob();
+      // Excel reads a CSV file as UTF-8 only if a byte order mark says so.
+      const marked = link.download.endsWith(".csv") && /[^\0-\x7f]/.test(await file.text());
+      link.href = URL.createObjectURL(marked ? new Blob(["\ufeff", file], { type: file.type }) : file);
       link.click();
       setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
     } catch (error) {

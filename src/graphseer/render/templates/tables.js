@@ -60,11 +60,17 @@ class Pager {
     if (this.sortedBy) this.sortedBy.ariaSort = null;
     this.sortedBy = heading;
     heading.ariaSort = way > 0 ? "ascending" : "descending";
-    const keyed = this.original.map((row) => {
+    const texts = this.original.map((row) => {
       const cell = row.cells[heading.cellIndex];
-      const text = (cell.dataset.value ?? cell.textContent).trim().toLowerCase();
-      const kind = text === "" ? 2 : Number.isFinite(Number(text)) ? 0 : 1;
-      return { row, kind, key: kind ? text : Number(text) };
+      return (cell.dataset.value ?? cell.textContent).trim().toLowerCase();
+    });
+    // A bound sorts as its number. Commas mark decimals, unless all could mark thousands.
+    const grouped = (text) => /^[^,]*$|^\D*[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text);
+    const comma = texts.every(grouped) ? "" : ".";
+    const keyed = texts.map((text, n) => {
+      const number = Number(text.replace(/^[<>=~≤≥]+/, "").replaceAll(",", comma) || NaN);
+      const kind = text === "" ? 2 : Number.isFinite(number) ? 0 : 1;
+      return { row: this.original[n], kind, key: kind ? text : number };
     });
     keyed.sort((a, b) => a.kind - b.kind || way * ((a.key > b.key) - (a.key < b.key)));
     this.rows = keyed.map(({ row }) => row);
