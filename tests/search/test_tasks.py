@@ -16,6 +16,7 @@ from graphseer.search.judged import Judged
 from graphseer.search.tasks import clevr
 from graphseer.search.tasks.squad import squad_task
 from graphseer.search.tasks.tu import same_class_task, subgraph_task
+from tests.molecules import ORDINARY
 
 
 def labelled_trees(count=30):
@@ -40,6 +41,17 @@ def holders(task, query, key):
 
 def relevant(task, query):
     return {graph for graph, grade in task.qrels[query.graph["id"]].items() if grade}
+
+
+def test_fragments_of_molecules_make_a_task_of_plain_graphs(tmp_path):
+    (tmp_path / "m.smi").write_text("\n".join(ORDINARY))
+    subgraph_task(gs.read(tmp_path / "m.smi"), 3, 20, True, None, (3, 4), (6, 8)).write(
+        tmp_path / "t"
+    )
+    judged = Judged.read(
+        *(tmp_path / "t" / n for n in ("corpus.jsonl", "test.jsonl", "test.qrels"))
+    )
+    assert judged.average_precisions("contains").tolist() == [1]
 
 
 def test_same_class_relevance():

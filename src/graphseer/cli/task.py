@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from graphseer.cli import options
+from graphseer.cli.rankers import left_out, working
 from graphseer.cli.terminal import say
 
 if TYPE_CHECKING:
@@ -68,13 +69,12 @@ def squad(source: Path, output: Path, **settings: Any) -> None:
 @options.threads
 def clevr(source: Path | None, output: Path, **settings: Any) -> None:
     """From objects to the scenes that hold them; generated without -i."""
-    from graphseer.formats.read import read
     from graphseer.search.tasks.clevr import generated_task, scenes_task
 
     given = options.given(**settings)
     if source is None:
         _refuse(given, ["objects"], "-i")
-    _build(partial(scenes_task, read(source)) if source else generated_task, output, source, given)
+    _build(scenes_task if source else generated_task, output, source, given, reads=True)
 
 
 @task.command()
@@ -109,7 +109,6 @@ def clevr(source: Path | None, output: Path, **settings: Any) -> None:
 @options.threads
 def tu(source: Path, output: Path, relevance: str, **settings: Any) -> None:
     """From a graph to those of its class, or to those that contain it."""
-    from graphseer.formats.read import read
     from graphseer.search.tasks.tu import same_class_task, subgraph_task
 
     given = options.given(**settings)
@@ -119,7 +118,7 @@ def tu(source: Path, output: Path, relevance: str, **settings: Any) -> None:
     else:
         _refuse(given, ["column"], "--relevance class")
     builder: Callable = same_class_task if relevance == "class" else subgraph_task
-    _build(partial(builder, read(source, skip=say)), output, source, given)
+    _build(builder, output, source, given, reads=True)
 
 
 def _refuse(given: dict[str, Any], names: list[str], needed: str) -> None:
@@ -129,16 +128,23 @@ def _refuse(given: dict[str, Any], names: list[str], needed: str) -> None:
 
 
 def _build(
-    make: Callable[..., "Task"], output: Path, source: Path | None, given: dict[str, Any]
+    make: Callable[..., "Task"],
+    output: Path,
+    source: Path | None,
+    given: dict[str, Any],
+    reads: bool = False,
 ) -> None:
+    """If it `reads`, the source's graphs are the first argument of `make`."""
     from graphseer.formats.atomic import refuse_overwriting
+    from graphseer.formats.read import read
     from graphseer.search.tasks.task import TASK_FOLDER
-    from graphseer.threads import limit
 
     refuse_overwriting(output, source)
     TASK_FOLDER.check_destination(output)
-    candidates = given.pop("candidates", None)
-    with limit(given.pop("threads", None)):
+    candidates, threads = given.pop("candidates", None), given.pop("threads", None)
+    with working(threads):
+        if reads and source:
+            make = partial(make, read(source, skip=left_out, threads=threads))
         built = make(**given).sampled(candidates, given["seed"])
     built.write(output)
     held = int(built.held_out.sum())

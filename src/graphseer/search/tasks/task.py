@@ -68,8 +68,8 @@ class Task:
                 write_qrels(folder / f"{name}.qrels", qrels)
 
 
-def last_share(count: int, share: float = TEST_SHARE) -> np.ndarray:
-    return np.arange(count) >= count - max(1, round(share * count))
+def last_share(count: int) -> np.ndarray:
+    return np.arange(count) >= count - max(1, round(TEST_SHARE * count))
 
 
 def numbered(graphs: Graphs, prefix: str) -> Graphs:

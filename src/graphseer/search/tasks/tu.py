@@ -41,7 +41,8 @@ def same_class_task(
     graphs = replace(graphs, columns={c: v for c, v in graphs.columns.items() if c != column})
     corpus = graphs[rest]
     ids = list(corpus.ids)
-    qrels = {graphs.ids[q]: relevant_of(ids, classes[rest] == classes[q]) for q in asked}
+    members = {name: relevant_of(ids, classes[rest] == name) for name in set(classes[asked])}
+    qrels = {graphs.ids[q]: members[classes[q]] for q in asked}
     return Task(corpus, graphs[asked], qrels, last_share(len(asked)))
 
 
@@ -62,24 +63,21 @@ def subgraph_task(
     dropped, since they would give away where a fragment was cut.
     """
     rng = np.random.default_rng(seed)
-    graphs = _without_floats(graphs if labels else _without_labels(graphs))
+    graphs = _plain(graphs if labels else _without_labels(graphs))
     if noise is not None and not graphs.node_labels.shape[1]:
         raise InputError("Noise is added to node labels, and these graphs have none.")
     pieces = numbered(_fragments(graphs, corpus, corpus_sizes, rng), "c")
     holders, ids = containment(pieces), list(pieces.ids)
+    batches = (_fragments(graphs, queries, query_sizes, rng) for _ in range(TRIES))
     asked, masks = [], []
-    for _ in range(TRIES):
-        drawn = _fragments(graphs, queries, query_sizes, rng)
-        for row in range(queries):
-            found = holders(drawn[row])
-            low, high = (share * (~found).sum() for share in RELEVANT_RATIO)
-            if low <= found.sum() <= high:
-                asked.append(drawn[row])
-                masks.append(found)
+    for query in (batch[row] for batch in batches for row in range(queries)):
+        found = holders(query)
+        low, high = (share * (~found).sum() for share in RELEVANT_RATIO)
+        if low <= found.sum() <= high:
+            asked.append(query)
+            masks.append(found)
             if len(asked) == queries:
                 break
-        if len(asked) == queries:
-            break
     else:
         raise InputError(
             f"Only {len(asked)} fragments of {query_sizes[0]} to {query_sizes[1]} nodes occur in "
@@ -106,16 +104,20 @@ def _fragments(
     raise InputError(f"Too few of the graphs have {sizes[0]} connected nodes. Use smaller sizes.")
 
 
-def _without_floats(graphs: Graphs) -> Graphs:
+def _plain(graphs: Graphs) -> Graphs:
+    """Without float features. A fragment has no text, so it is no molecule and no sentence."""
     return replace(
-        graphs, node_features=graphs.node_features[:, :0], edge_features=graphs.edge_features[:, :0]
+        graphs,
+        schema=replace(graphs.schema, kind="graph", settings={}),
+        node_features=graphs.node_features[:, :0],
+        edge_features=graphs.edge_features[:, :0],
     )
 
 
 def _without_labels(graphs: Graphs) -> Graphs:
     return replace(
         graphs,
-        schema=replace(graphs.schema, kind="graph", node_columns={}, edge_columns={}),
+        schema=replace(graphs.schema, node_columns={}, edge_columns={}),
         node_labels=graphs.node_labels[:, :0],
         edge_labels=graphs.edge_labels[:, :0],
     )
@@ -127,7 +129,7 @@ def _noisy(corpus: Graphs, queries: Graphs, noise: float, rng: np.random.Generat
     return [
         replace(
             graphs,
-            schema=replace(graphs.schema, kind="graph", node_columns={}),
+            schema=replace(graphs.schema, node_columns={}),
             node_labels=graphs.node_labels[:, :0],
             node_features=rng.normal(one_hot[own], noise).astype(np.float32),
         )
