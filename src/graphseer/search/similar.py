@@ -60,7 +60,7 @@ def _contenders(
 ) -> np.ndarray:
     """The rows, in order, less most of those that k others beat."""
     kept, histogram = np.empty(len(rows), np.int64), np.zeros(LEVELS + 1, np.int64)
-    end = floor = above = 0  # `above` counts the kept rows of level `floor` or higher
+    end = floor = above = np.int64(0)  # `above` counts the kept rows of level `floor` or higher
     for start in range(0, len(rows), RUN):
         run = rows[start : start + RUN]
         if not _any_reaches(common[run[0] : run[-1] + 1], ours, counts[run[0] :], floor):

@@ -35,7 +35,9 @@ def profile_rows(graphs: Graphs) -> np.ndarray:
     shapes = combine_all(nodes, row_keys(labels), around[:, LINKS], around[:, CLOSENESS] > 0)
     colours = combine_all(nodes, np.diff(sums[graphs.edge_ptr]), around[:, CLOSENESS])
     rows = np.zeros((len(graphs), WORDS), np.uint64)
-    _count_pairs(*csr, nodes, arcs, shapes, colours, np.array(singles), rows)
+    counts, queues = np.empty(COUNTERS, np.uint16), np.zeros((3, MOST_REACHED), np.int64)
+    keys = nodes, arcs, shapes, colours, np.array(singles)
+    _count_pairs(*csr, *keys, counts, np.zeros_like(nodes), queues, rows)
     return rows
 
 
@@ -49,26 +51,27 @@ def _count_pairs(
     shapes: np.ndarray,
     colours: np.ndarray,
     singles: np.ndarray,
+    counts: np.ndarray,
+    seen_from: np.ndarray,
+    queues: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    counts, seen_from = np.empty(COUNTERS, np.uint16), np.zeros(len(nodes), np.int64)
-    queue = np.empty(MOST_REACHED, np.int64)
-    distances, between = np.zeros_like(queue), np.zeros_like(queue)
+    queue, distances, between, one = queues[0], queues[1], queues[2], np.int64(2)
     for graph in range(len(rows)):
         first, row = node_ptr[graph], rows[graph]
         by_path, by_shape, by_colour, by_node = row[:13], row[13:22], row[22:28], row[28:]
         counts[:] = 0
         for start in range(first, node_ptr[graph + 1]):
             for kind in range(len(singles)):
-                tally(singles[kind, start], 2, counts, by_node)
+                tally(singles[kind, start], one, counts, by_node)
             queue[0], seen_from[start], head, tail = start, start + 1, 0, 1
             while head < tail:
                 node, hops, inner = queue[head], distances[head], between[head]
                 if node >= start:
-                    tally(combine(nodes[start] + nodes[node] + inner, hops), 2, counts, by_path)
-                    tally(combine(shapes[start] + shapes[node], hops), 2, counts, by_shape)
+                    tally(combine(nodes[start] + nodes[node] + inner, hops), one, counts, by_path)
+                    tally(combine(shapes[start] + shapes[node], hops), one, counts, by_shape)
                     if hops <= 2:
-                        tally(combine(colours[start] + colours[node], hops), 2, counts, by_colour)
+                        tally(combine(colours[start] + colours[node], hops), one, counts, by_colour)
                 inner += 3 * nodes[node] * (hops > 0)
                 for arc in range(edge_ptr[node], edge_ptr[node + 1] if hops < 7 else 0):
                     other = first + neighbors[arc]

@@ -18,11 +18,14 @@ from graphseer.search.library.bits import COUNTERS, set_bits, tally
 WORDS = 32
 UNKNOWN = 0  # as a key
 STEPS_PER_NODE = 400
+MOST_EDGES = 6  # of a path
 _BASE = 0x2545F4914F6CDD1D
+_POWERS = np.int64(_BASE) ** np.arange(2 * MOST_EDGES)  # they wrap around
 
 # The fewest and most edges of the paths, and the words that they fill. Short paths have their own,
 # so that they still screen a dense graph; so do those without edge labels, which queries may omit.
-_LONG, _SHORT, _NODES_ONLY = (3, 6, slice(0, 18)), (0, 2, slice(18, 24)), (0, 4, slice(24, 32))
+_LONG, _SHORT = (3, MOST_EDGES, slice(0, 18)), (0, 2, slice(18, 24))
+_NODES_ONLY = 0, 4, slice(24, 32)
 
 Keys = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -63,13 +66,16 @@ def _rows(graphs: Graphs, keys: Keys, if_unsure: np.uint64) -> np.ndarray:
     nodes, arcs, lone_nodes = keys
     rows = np.zeros((len(graphs), WORDS), np.uint64)
     csr = graphs.node_ptr, graphs.edge_ptr, graphs.neighbors
+    # Each kind of allocation inside a kernel adds a tenth of a second to its compilation.
+    stacks = np.empty((5, MOST_EDGES + 1), np.int64)
+    scratch = np.empty(COUNTERS, np.uint16), np.zeros(len(nodes), bool), stacks
     for (least, most, words), *labels in (
         (_LONG, nodes, arcs),
         (_SHORT, nodes, arcs),
         (_NODES_ONLY, lone_nodes, np.ones_like(arcs)),
     ):
         part = np.zeros_like(rows[:, words], order="C")
-        _count_paths(*csr, *labels, graphs.schema.directed, least, most, if_unsure, part)
+        _count_paths(*csr, *labels, graphs.schema.directed, least, most, if_unsure, *scratch, part)
         rows[:, words] = part
     return rows
 
@@ -85,17 +91,15 @@ def _count_paths(
     least: int,
     most: int,
     if_unsure: np.uint64,
+    counts: np.ndarray,
+    on_path: np.ndarray,
+    stacks: np.ndarray,
     rows: np.ndarray,
 ) -> None:
     """A directed path counts half, so an undirected graph has the bits of its two-way twin."""
-    u, counts = np.uint64, np.empty(COUNTERS, np.uint16)
-    on_path = np.zeros(len(node_keys), np.bool_)
-    path, cursor = np.empty(most + 1, np.int64), np.empty(most + 1, np.int64)
+    u, half, one = np.uint64, np.int64(1), np.int64(2)  # literals would compile `tally` anew
     # A path's labels as a polynomial read forwards and backwards, and as a plain sum for cycles.
-    ahead, behind, total = np.empty_like(path), np.empty_like(path), np.empty_like(path)
-    power = np.ones(2 * most + 1, np.int64)
-    for n in range(2 * most):
-        power[n + 1] = power[n] * _BASE
+    ahead, behind, total, path, cursor = stacks[0], stacks[1], stacks[2], stacks[3], stacks[4]
     for graph in range(len(rows)):
         first, end, words = node_ptr[graph], node_ptr[graph + 1], rows[graph]
         steps_left, unsure = STEPS_PER_NODE * (end - first + 16), False
@@ -107,7 +111,7 @@ def _count_paths(
             forks = edge_ptr[start + 1] - edge_ptr[start] > 2
             if least == 0:
                 for degree in range(min(edge_ptr[start + 1] - edge_ptr[start], 16) + 1):
-                    tally(combine(root, -1 - degree), 2, counts, words)
+                    tally(combine(root, -1 - degree), one, counts, words)
             depth, path[0], cursor[0], on_path[start] = 0, start, edge_ptr[start], True
             ahead[0], behind[0], total[0] = root, root, root * root
             while depth >= 0:
@@ -123,16 +127,16 @@ def _count_paths(
                     continue
                 summed = total[u(depth)] + link * link * _BASE
                 if node == start and depth >= 2:
-                    tally(combine(summed, 100 + depth), 1, counts, words)
+                    tally(combine(summed, 100 + depth), half, counts, words)
                 if on_path[u(node)] or depth == most:
                     continue
                 forwards = (ahead[u(depth)] * _BASE + link) * _BASE + key
-                backwards = behind[u(depth)] + (link + key * _BASE) * power[u(2 * depth + 1)]
+                backwards = behind[u(depth)] + (link + key * _BASE) * _POWERS[u(2 * depth + 1)]
                 depth += 1
                 if depth >= least and (directed or start < node):
                     tally(combine(min(forwards, backwards), depth), 2 - directed, counts, words)
                 if forks and least <= depth <= 3:
-                    tally(combine(forwards, 200 + depth), 2, counts, words)
+                    tally(combine(forwards, 200 + depth), one, counts, words)
                 path[u(depth)], cursor[u(depth)], on_path[u(node)] = node, edge_ptr[u(node)], True
                 ahead[u(depth)], behind[u(depth)] = forwards, backwards
                 total[u(depth)] = summed + key * key

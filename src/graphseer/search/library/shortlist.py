@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numba
 import numpy as np
 
+from graphseer.graphs.ragged import read_only
 from graphseer.search.library.simd import LINE, WORD, add_where, prefetch, sum_where
 from graphseer.search.parallel import for_slices
 from graphseer.search.ranker import best_first
@@ -82,14 +83,14 @@ class _Ridge:
         self.weights = np.zeros_like(variances)
 
     def fit(self, rows: np.ndarray, targets: np.ndarray, importance: np.ndarray) -> np.ndarray:
-        table, everyone = self.profiles[rows], np.arange(len(rows))
-        table.flags.writeable = False
+        table, everyone = read_only(self.profiles[rows]), np.arange(len(rows))
         importance = (importance / importance.mean()).astype(np.float32)
         targets = (targets - np.average(targets, weights=importance)) / (targets.std() + 1e-9)
         mean = _sum_rows(table, everyone, importance) / len(rows)
 
         def curvature(weights: np.ndarray) -> np.ndarray:
-            centred = _rate(table, everyone, weights) - weights @ mean
+            whole, unit = _whole(weights)
+            centred = _rate(table, everyone, [whole])[0] * np.float32(unit) - weights @ mean
             return _sum_rows(table, everyone, importance * centred) + self.penalty * weights
 
         scale = 1 / (len(rows) * mean * (1 - mean).clip(0) + self.penalty)
@@ -110,21 +111,33 @@ class _Ridge:
 def _best_rated(
     profiles: np.ndarray, rows: np.ndarray, guesses: list[np.ndarray], count: int
 ) -> np.ndarray:
-    """The ascending positions of the `count` best rows under each set of weights."""
-    count = min(count, len(rows))
-    best = [np.argpartition(_rate(profiles, rows, w), -count)[-count:] for w in guesses]
-    places = np.sort(np.concatenate(best))
-    return places[np.diff(places, prepend=-1) > 0]
+    """The ascending positions of the `count` best rows under each set of weights; of equals, the
+    first."""
+    count, is_best = min(count, len(rows)), np.zeros(len(rows), bool)
+    for rated in _rate(profiles, rows, [_whole(weights)[0] for weights in guesses]):
+        last = np.partition(rated, -count)[-count]
+        is_best |= (above := rated > last)
+        is_best[np.flatnonzero(rated == last)[: count - np.count_nonzero(above)]] = True
+    return np.flatnonzero(is_best)
 
 
-def _rate(profiles: np.ndarray, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """In 16-bit integers, which take half the time of floats. No sum of them can overflow."""
-    unit = max(weights.clip(min=0).sum(), -weights.clip(max=0).sum(), 1e-20) / (
-        32_767 - len(weights)
-    )
-    whole, rated = np.rint(weights / unit).astype(np.int16), np.empty(len(rows), np.float32)
-    for_slices(lambda part: _weigh(profiles, rows[part], whole, rated[part]), len(rows), 1 << 15)
-    return rated * np.float32(unit)
+def _whole(weights: np.ndarray) -> tuple[np.ndarray, float]:
+    """As 16-bit integers, which are summed twice as fast, and their unit. No sum can overflow."""
+    largest = max(weights.clip(min=0).sum(), -weights.clip(max=0).sum(), 1e-20)
+    unit = largest / (32_767 - len(weights))
+    return np.rint(weights / unit).astype(np.int16), unit
+
+
+def _rate(profiles: np.ndarray, rows: np.ndarray, guesses: list[np.ndarray]) -> np.ndarray:
+    """int16 [guesses, R]."""
+    rated = np.empty((len(guesses), len(rows)), np.int16)
+
+    def weigh(part: slice) -> None:
+        for weights, own in zip(guesses, rated, strict=True):
+            _weigh(profiles, rows[part], weights, own[part])
+
+    for_slices(weigh, len(rows), 4096)
+    return rated
 
 
 @numba.njit(cache=True, nogil=True)

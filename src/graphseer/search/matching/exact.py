@@ -52,7 +52,7 @@ def exact_matches(query: Linked, fits: Fits, corpus: Linked, rows: np.ndarray) -
             plan.steps, tables, corpus.arrays, rows[part], MOST_TRIALS, outcomes[part], images[part]
         ),
         len(rows),
-        least=4096,
+        least=512,
     )
     if (outcomes == UNDECIDED).any():
         row = rows[(outcomes == UNDECIDED).argmax()]

@@ -4,6 +4,7 @@ import numba
 import numpy as np
 
 from graphseer.search.links import Linked
+from graphseer.search.parallel import for_slices
 
 LONGEST_CYCLE = 8
 # CLOSENESS is 1 + LONGEST_CYCLE − the length of the shortest cycle, and 0 without one.
@@ -16,31 +17,43 @@ def surroundings(graphs: Linked) -> np.ndarray:
     return count_surroundings(graphs.node_ptr, graphs.link_ptr, graphs.neighbors)
 
 
-def count_surroundings(*csr: np.ndarray) -> np.ndarray:
-    return np.minimum(_count(*csr), CAPS)
+def count_surroundings(node_ptr: np.ndarray, *links: np.ndarray) -> np.ndarray:
+    counts, sizes = np.zeros((node_ptr[-1], len(CAPS)), np.int32), np.diff(node_ptr)
+
+    def count(part: slice) -> None:
+        scratch = np.zeros((5, sizes[part].max()), np.int64)
+        _count(node_ptr[part.start : part.stop + 1], *links, *scratch, counts)
+
+    for_slices(count, len(sizes), least=128)
+    return np.minimum(counts, CAPS, out=counts)
 
 
 @numba.njit(cache=True, nogil=True)
-def _count(node_ptr: np.ndarray, link_ptr: np.ndarray, neighbors: np.ndarray) -> np.ndarray:
+def _count(
+    node_ptr: np.ndarray,
+    link_ptr: np.ndarray,
+    neighbors: np.ndarray,
+    seen_from: np.ndarray,
+    on_cycle: np.ndarray,
+    hops: np.ndarray,
+    branch: np.ndarray,
+    queue: np.ndarray,
+    counts: np.ndarray,
+) -> None:
     """A short breadth-first search from each node: where two branches meet, a cycle closes."""
-    total = node_ptr[-1]
-    counts = np.zeros((total, len(CAPS)), np.int32)
-    seen_from, on_cycle = np.zeros(total, np.int64), np.zeros(total, np.int64)
-    hops, branch = np.empty(total, np.int64), np.empty(total, np.int64)
-    queue = np.empty(total, np.int64)
     for graph in range(len(node_ptr) - 1):
         first = node_ptr[graph]
-        for centre in range(first, node_ptr[graph + 1]):
-            mark, head, tail = centre + 1, 0, 1
+        for centre in range(node_ptr[graph + 1] - first):
+            mark, head, tail = first + centre + 1, 0, 1
             queue[0], hops[centre], seen_from[centre] = centre, 0, mark
-            found = counts[centre]
+            found = counts[first + centre]
             while head < tail and hops[queue[head]] < LONGEST_CYCLE // 2:
                 node = queue[head]
                 head += 1
                 if tail > CAPS[WITHIN_3] and found[CLOSENESS] == 6 and found[LINKS_ON_CYCLES] >= 3:
                     break  # no count can change any more, as soon happens in a dense graph
-                for k in range(link_ptr[node], link_ptr[node + 1]):
-                    other = first + neighbors[k]
+                for k in range(link_ptr[first + node], link_ptr[first + node + 1]):
+                    other = neighbors[k]
                     if seen_from[other] != mark:
                         seen_from[other], hops[other] = mark, hops[node] + 1
                         branch[other] = other if node == centre else branch[node]
@@ -54,4 +67,3 @@ def _count(node_ptr: np.ndarray, link_ptr: np.ndarray, neighbors: np.ndarray) ->
                         for end in (branch[node], branch[other]):
                             found[LINKS_ON_CYCLES] += on_cycle[end] != mark
                             on_cycle[end] = mark
-    return counts
