@@ -15,8 +15,10 @@ from graphseer.cli.terminal import counting, say
 from graphseer.render import is_page
 
 if TYPE_CHECKING:
+    from graphseer.execution.executor import Executor
     from graphseer.explanation.explainer import Explainer
     from graphseer.explanation.tables import Explained, Output
+    from graphseer.formats.featurised import Source
     from graphseer.formats.featurising import Chunk
     from graphseer.prediction.model import Model
 
@@ -63,7 +65,7 @@ class Explaining:
     def needed_for(self, output: Path | None) -> bool:
         return bool(self.atoms or self.measured or is_page(output))
 
-    def explainer(self, model: "Model") -> "Explainer":
+    def explainer(self, model: "Model", threads: int | None = None) -> "Explainer":
         from graphseer.explanation.explainer import Explainer
 
         if not self.measured:
@@ -71,43 +73,37 @@ class Explaining:
         from graphseer.explanation.nearest import Measured
 
         names, count = [target.name for target in model.targets], self.nearest or NEAREST
-        return Explainer(model, self.atoms, Measured(self.measured, names, count, say))
+        return Explainer(model, self.atoms, Measured(self.measured, names, count, say, threads))
 
     def run(
         self,
         molecules: Path | Sequence[str],
-        output: Path | None,
-        folder: Path | None,
         smiles_column: str | None,
-        threads: int | None,
-        device: str,
-        precision: str,
-        scheduler: str | None,
+        output: Path | None,
+        model: "Model",
+        executor: "Executor",
     ) -> None:
-        if scheduler:
-            raise click.UsageError("--scheduler can't be used with --explain, --measured or .html.")
-        from graphseer import threads as budget
+        from graphseer import threads
         from graphseer.explanation.tables import Output
-        from graphseer.formats.atomic import refuse_overwriting
-        from graphseer.formats.featurised import Source, featurise_table, open_source
+        from graphseer.formats.featurised import featurise_table, open_source
         from graphseer.formats.molecules import table_of_smiles
-        from graphseer.prediction.model import Model
 
-        refuse_overwriting(output, self.measured)
-        model = Model.load(folder, device, precision)
-        workers = 0 if model.featurisation.conformers == "none" else budget.workers(threads)
+        features, cores = model.featurisation, executor.workers or 1
+        # Without conformers, one worker keeps well ahead.
+        workers = executor.workers if features.conformers != "none" else min(executor.workers, 1)
         opened: AbstractContextManager[Source]
         if isinstance(molecules, Path):
-            opened = open_source(molecules, model.featurisation, workers, smiles_column)
+            opened = open_source(molecules, features, workers, smiles_column, executor.seconds)
         else:
             table = table_of_smiles(molecules)
-            opened = nullcontext(featurise_table(table, model.featurisation, workers))
+            opened = nullcontext(featurise_table(table, features, workers, executor.seconds))
         with (
-            budget.limit(threads),
+            threads.limit(cores),
             opened as source,
             counting("Predicting") if output else nullcontext() as show,
         ):
-            result, tally = Output(self.explainer(model), source.table), Tally(source.table, show)
+            result = Output(self.explainer(model, cores), source.table)
+            tally = Tally(source.table, show)
             explained = _explained(result, source.chunks, tally, output)
             if output and is_page(output):
                 remarks = _write_page(result, explained, tally, output)
@@ -123,8 +119,9 @@ def _explained(
 
     explainer = result.explainer
     for whole in chunks:
-        for start in range(0, len(whole.rows), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
+        size = _ROWS_AT_ONCE if explainer.with_atoms else len(whole.rows)
+        for start in range(0, len(whole.rows), size):
+            part = slice(start, start + size)
             chunk = whole._replace(rows=whole.rows[part], graphs=whole.graphs[part])
             if output and is_page(output):
                 within_limit(tally.rows + len(chunk.rows), output)
@@ -149,11 +146,10 @@ def _write_page(
 def _write_table(
     result: "Output", explained: Iterable["Explained"], path: Path | None
 ) -> list[str]:
+    from graphseer.formats.text import extension
+
+    for_sdf = path is not None and extension(path) == ".sdf"
     with result.writing(path) as write:
         for rows, explanation in explained:
-            write(rows, explanation)
-    return [
-        f"The input has a column {name!r}, so the new one is called {instead!r}."
-        for name, instead in zip(result.wanted, result.added, strict=True)
-        if name != instead
-    ]
+            write(rows, result.cells(rows, explanation, for_sdf), explanation.predictions.errors)
+    return result.remarks()

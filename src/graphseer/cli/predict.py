@@ -1,20 +1,14 @@
 """`graphseer predict` and `graphseer featurize`."""
 
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
 from graphseer.cli import cluster, explain, options
 from graphseer.cli.tally import Tally
-from graphseer.cli.terminal import counting, say
-
-if TYPE_CHECKING:
-    from graphseer.formats.tables import Table
-    from graphseer.prediction.model import Model
-
-MOST_FEEDERS = 3  # without conformers, more workers than this outrun the one that predicts
+from graphseer.cli.terminal import counting
 
 
 @click.command()
@@ -55,28 +49,28 @@ def predict(
     from graphseer import threads as budget
     from graphseer.execution.executor import Executor
     from graphseer.formats.atomic import refuse_overwriting
+    from graphseer.formats.extended import Extended
     from graphseer.formats.featurised import StoredMolecules, open_rows
     from graphseer.formats.featurising import featurising
     from graphseer.formats.molecules import table_of_smiles
     from graphseer.formats.shards import resumable
-    from graphseer.formats.writers import open_writer
     from graphseer.prediction.manifest import featurisation_of
+    from graphseer.prediction.predictions import column_types
     from graphseer.prediction.streaming import Predictor, predict_stored, predict_table
 
-    refuse_overwriting(output, source, folder)
-    if explaining.needed_for(output):
-        settings = folder, smiles_column, threads, device, precision, scheduler
-        return explaining.run(source or smiles + more_smiles, output, *settings)
+    refuse_overwriting(output, source, folder, explaining.measured)
     featurisation, cores = featurisation_of(folder), budget.count(threads)
-    # Without conformers, featurising and the network cost about the same.
-    embeds = featurisation.conformers in ("fast", "paper")
-    workers = budget.workers(cores) if embeds else min(cores // 2, MOST_FEEDERS)
-    executor = Executor(workers, scheduler, molecule_timeout)
     predictor = Predictor.of(folder, device, precision)
+    executor = Executor.of(cores, scheduler, molecule_timeout)
+    if explaining.needed_for(output):
+        if scheduler:
+            raise click.UsageError("--scheduler can't be used with --explain, --measured or .html.")
+        molecules = source or smiles + more_smiles
+        return explaining.run(molecules, smiles_column, output, predictor.model, executor)
     with ExitStack() as stack:
         stored = None
         if source and source.is_dir():
-            stored, workers = StoredMolecules(source, featurisation, smiles_column), 0
+            stored = StoredMolecules(source, featurisation, smiles_column)
             table = stored.table
         else:
             if source:
@@ -85,40 +79,24 @@ def predict(
                 table = table_of_smiles(smiles + more_smiles)
             executor.start_early(featurising(featurisation))
         # On a cluster, the model is loaded here only to check it and to name the columns.
-        here = Predictor.of(folder, "cpu", precision) if scheduler else predictor
-        columns, types = _output_columns(table, here.model)
+        here = replace(predictor, device="cpu") if scheduler else predictor
+        result = Extended(table, column_types(here.model.targets))
         sealed = {**predictor.settings(), "timeout": executor.seconds}
         run = stack.enter_context(resumable(output, sealed)) if output else None
-        out = stack.enter_context(
-            open_writer(output, columns, types=types, structure=table.structure)
-        )
-        stack.enter_context(budget.limit(max(1, cores - workers)))
+        write = stack.enter_context(result.writing(output, executor))
+        feeders = replace(executor, workers=0 if stored else here.feeders(cores))
+        stack.enter_context(budget.limit(max(1, cores - feeders.workers)))
         tally = Tally(table, stack.enter_context(counting("Predicting")) if output else None)
         if stored:
-            pieces = predict_stored(stored, predictor, executor, run)
+            pieces = predict_stored(stored, predictor, feeders, run)
         else:
-            pieces = predict_table(table, featurisation, predictor, executor, run, tally.advance)
-        for piece in stack.enter_context(closing(pieces)):
-            rows, added = piece
-            tally.add(rows, (cells[-2] for cells in added), (cells[-1] for cells in added))
-            cells = [[*row.values, *new] for row, new in zip(rows, added, strict=True)]
-            out.write(cells, piece.molfiles() if out.takes_molfiles else ())
+            pieces = predict_table(table, featurisation, predictor, feeders, run, tally.advance)
+        for rows, added in stack.enter_context(closing(pieces)):
+            notes, errors = [cells[-2] for cells in added], [cells[-1] for cells in added]
+            tally.add(rows, notes, errors)
+            write(rows, [row.values + new for row, new in zip(rows, added, strict=True)], errors)
         tally.require_rows()
-    tally.conclude("Predicted", output, run.remarks() if run else [])
-
-
-def _output_columns(table: "Table", model: "Model") -> tuple[list[str], dict[str, Any]]:
-    """The names of the input's columns and of the new ones, and their types for Parquet."""
-    from graphseer.formats.tables import distinct_names
-    from graphseer.prediction.predictions import column_names
-
-    wanted = column_names(model.targets)
-    added = distinct_names(wanted, taken=table.columns)
-    for name, instead in zip(wanted, added, strict=True):
-        if name != instead:
-            say(f"The input has a column {name!r}, so the new one is called {instead!r}.")
-    types = {name: table.arrow_types.get(name, "string") for name in table.columns}
-    return table.columns + added, types | dict.fromkeys(added[:-2], "float64")
+    tally.conclude("Predicted", output, result.remarks() + (run.remarks() if run else []))
 
 
 @click.command()

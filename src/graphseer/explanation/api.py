@@ -40,7 +40,9 @@ def explain(
         molecules = list(molecules.columns["smiles"])
     names = [target.name for target in model.targets]
     with threads.limit(n_jobs):
-        known = Measured(Path(measured), names, nearest, warnings.warn) if measured else None
+        known = None
+        if measured:
+            known = Measured(Path(measured), names, nearest, warnings.warn, n_jobs)
         explainer = Explainer(model, measured=known)
         if path := as_path(molecules):
             return _explain_file(explainer, path, threads.workers(n_jobs))

@@ -1,18 +1,25 @@
 """The measured molecules that are most like a predicted one."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from graphseer.chem.parsing import parse_smiles
+from graphseer.chem.searchable import morgan_words, parse_records
 from graphseer.errors import InputError
+from graphseer.execution.executor import Executor
+from graphseer.execution.jobs import Job
 from graphseer.formats.molecules import open_molecules
 from graphseer.formats.numbers import read_measurements
+from graphseer.formats.records import excuse, from_smiles
+from graphseer.formats.row_jobs import map_rows
 from graphseer.formats.tables import Row, Table, as_text
 from graphseer.prediction.targets import read_labels
 from graphseer.render.results import Neighbour
-from graphseer.search.index import Index
+from graphseer.search.library.bits import BitColumns
+from graphseer.search.library.catalog import bit_counts
+from graphseer.search.similar import Tanimoto
 
 _ID_COLUMNS = ("id", "name", "title")
 
@@ -25,12 +32,20 @@ class Measured:
     """
 
     def __init__(
-        self, path: Path, targets: Sequence[str], count: int, say: Callable[[str], None]
+        self,
+        path: Path,
+        targets: Sequence[str],
+        count: int,
+        say: Callable[[str], None],
+        n_threads: int | None = None,
     ) -> None:
         if count < 1:
             raise InputError(f"nearest must be at least 1, not {count}.")
-        with open_molecules(path) as table:
-            rows = list(table.rows)
+        with open_molecules(path, convert=False) as table:
+            job = Job(partial(_fingerprinted, table.structure), excuse)
+            done = list(map_rows(table, job, Executor.of(n_threads)))
+        rows = [row for batch, _ in done for row in batch]
+        parsed = [each for _, results in done for each in results]
         wanted = {name.casefold() for name in targets}
         self.columns = [name for name in table.columns if name.casefold() in wanted]
         self.columns = self.columns or _numeric_columns(table, rows, targets, say)
@@ -39,34 +54,44 @@ class Measured:
         names = [name.casefold() for name in table.columns]
         ids = [names.index(name) for name in _ID_COLUMNS if name in names]
         known = {name: _has_value(table, rows, position) for name, position in positions.items()}
-        unreadable = []
-        for n, row in enumerate(rows):
-            if problem := row.problem or _problem(as_text(row.values[table.structure])):
+        unreadable, kept = [], []
+        for n, (row, (smiles, problem, bits)) in enumerate(zip(rows, parsed, strict=True)):
+            if problem:
                 unreadable.append(f"line {row.line}: {problem}")
                 continue
             cells = [as_text(value).strip() for value in row.values]
             values = {name: cells[p] if known[name][n] else "" for name, p in positions.items()}
             if any(values.values()):
                 name = next(filter(None, (cells[i] for i in ids)), f"line {row.line}")
-                self.molecules.append(Neighbour(name, cells[table.structure], 1.0, values))
+                self.molecules.append(Neighbour(name, smiles, 1.0, values))
+                kept.append(bits)
         if not self.molecules:
             raise InputError(
                 f"{path} has no readable molecule with a value of {self.columns[0]!r}."
             )
         if unreadable:
             say(f"Left out {len(unreadable):,} of the rows of {path} (first, {unreadable[0]}).")
-        self._index = Index.build([molecule.smiles for molecule in self.molecules])
+        words = np.frombuffer(b"".join(kept), np.uint64).reshape(len(kept), -1)
+        self._scorer = Tanimoto(BitColumns.of(words), bit_counts(words))
 
     def nearest(self, smiles: Sequence[str]) -> list[list[Neighbour]]:
         """For each readable SMILES, the most similar first."""
-        results = self._index.search_all(smiles, "similar", self.count) if smiles else []
-        return [
-            [
-                self.molecules[int(position)]._replace(similarity=similarity)
-                for position, similarity in zip(hits.ids, hits.scores.tolist(), strict=True)
-            ]
-            for hits in results
-        ]
+        if not smiles:
+            return []
+        rows, found = np.arange(len(self.molecules)), []
+        queries, k = from_smiles(smiles), min(self.count, len(rows))
+        for n in range(len(queries)):
+            best, scores = self._scorer.top(queries[n], rows, k)
+            pairs = zip(best.tolist(), scores.tolist(), strict=True)
+            found.append([self.molecules[row]._replace(similarity=score) for row, score in pairs])
+        return found
+
+
+def _fingerprinted(structure: int, rows: Sequence[Row]) -> list[tuple[str, str, bytes]]:
+    """Each row's SMILES, problem and bits."""
+    records = ((as_text(row.values[structure]).strip(), row.molfile, row.problem) for row in rows)
+    molecules, smiles, _, problems = parse_records(records)
+    return list(zip(smiles, problems, map(bytes, morgan_words(molecules.mols)), strict=True))
 
 
 def _numeric_columns(
@@ -88,11 +113,3 @@ def _has_value(table: Table, rows: Sequence[Row], position: int) -> np.ndarray:
     cells = [None if row.problem else row.values[position] for row in rows]
     column = read_measurements(cells, table.decimal_comma)
     return ~np.isnan(column.values) | np.isin(np.arange(len(rows)), column.ambiguous)
-
-
-def _problem(smiles: str) -> str:
-    try:
-        parse_smiles(smiles)
-    except InputError as error:
-        return str(error)
-    return ""

@@ -1,60 +1,35 @@
 """The table that `predict` writes, with the columns of an explanation, or as a page."""
 
 import math
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
 from graphseer.explanation.explainer import Explainer, Explanation
-from graphseer.formats.tables import Row, Table, as_text, distinct_names
-from graphseer.formats.text import extension
-from graphseer.formats.writers import open_writer
+from graphseer.formats.extended import Extended
+from graphseer.formats.tables import Row, Table, as_text
+from graphseer.formats.writers import NUMBERS
 from graphseer.prediction import page
-from graphseer.prediction.predictions import column_names
+from graphseer.prediction.predictions import column_types
 from graphseer.prediction.targets import Target
 from graphseer.render.results import Entry, Neighbour, PredictionTable
 
 Explained = tuple[list[Row], Explanation]
 
 
-class Output:
+class Output(Extended):
     """What is made of the rows of one input table."""
 
     def __init__(self, explainer: Explainer, table: Table) -> None:
-        self.explainer, self.table = explainer, table
-        *numbers, note, error = column_names(explainer.model.targets)
-        added = dict.fromkeys(numbers, "float64") | {note: "string", error: "string"}
+        self.explainer, targets = explainer, explainer.model.targets
+        wanted = column_types(targets)
         if explainer.with_atoms:
-            added |= {f"contrib_{target.name}": "list" for target in explainer.model.targets}
-        self.wanted, self._types = list(added), list(added.values())
+            wanted += [(f"contrib_{target.name}", NUMBERS) for target in targets]
         if measured := explainer.measured:
-            for rank in range(1, measured.count + 1):
-                parts = ["id", "smiles", "similarity", *measured.columns]
-                self.wanted += [f"nearest_{rank}_{part}" for part in parts]
-                self._types += ["string", "string", "float64", *["string"] * len(measured.columns)]
-        self.added = distinct_names(self.wanted, taken=table.columns)
-        self.columns = table.columns + self.added
-
-    @contextmanager
-    def writing(self, path: Path | None) -> Iterator[Callable[[Sequence[Row], Explanation], None]]:
-        """In the format of the path's extension, or to standard output."""
-        kind = extension(path) if path else ""
-        types = self._parquet_types() if kind == ".parquet" else None
-        with open_writer(path, self.columns, types=types, structure=self.table.structure) as out:
-
-            def write(rows: Sequence[Row], explanation: Explanation) -> None:
-                lines = self.cells(rows, explanation, for_sdf=kind == ".sdf")
-                out.write(lines, [r.molfile for r in rows])
-
-            yield write
-
-    def _parquet_types(self) -> dict[str, Any]:
-        import pyarrow as pa
-
-        own = [self.table.arrow_types.get(name, "string") for name in self.table.columns]
-        added = [pa.list_(pa.float64()) if kind == "list" else kind for kind in self._types]
-        return dict(zip(self.columns, own + added, strict=True))
+            parts = [("id", "string"), ("smiles", "string"), ("similarity", "float64")]
+            parts += [(name, "string") for name in measured.columns]
+            ranks = range(1, measured.count + 1)
+            wanted += [(f"nearest_{rank}_{name}", kind) for rank in ranks for name, kind in parts]
+        super().__init__(table, wanted)
 
     def cells(
         self, rows: Sequence[Row], explanation: Explanation, for_sdf: bool = False
@@ -89,10 +64,12 @@ class Output:
                 for row, entry in zip(rows, explanation.entries(cells), strict=True):
                     yield entry._replace(molfile=row.molfile)
 
-        names = dict(zip(self.wanted, self.added, strict=True))
         quantities = page.quantities(self.explainer.model.targets)
         return PredictionTable(
-            [quantity._replace(column=names[f"pred_{quantity.name}"]) for quantity in quantities],
+            [
+                quantity._replace(column=self.names[f"pred_{quantity.name}"])
+                for quantity in quantities
+            ],
             [self.table.columns[i] for i in others],
             entries(),
             self.explainer.with_atoms,

@@ -1,11 +1,9 @@
-"""Tables of molecules or sentences as collections to search."""
+"""Tables of molecules as collections to search."""
 
 import re
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +16,14 @@ from graphseer.execution.streams import batched
 from graphseer.formats.layout import Key
 from graphseer.formats.molecules import SDF_EXTENSIONS, SMILES_EXTENSIONS, open_molecules
 from graphseer.formats.row_jobs import FAILED, map_rows
-from graphseer.formats.tables import Row, Table, as_text, distinct_names, open_table
+from graphseer.formats.tables import Row, as_text, distinct_names, open_table
 from graphseer.formats.text import extension, open_text
 from graphseer.graphs import Graphs, Strings
 from graphseer.graphs.build import LINE, label_text, refuse_repeated_ids
-from graphseer.text.parsing import parse
-from graphseer.text.trees import Sentence
 
 # Internal text columns: each atom's position in its molfile, why a row can't be read, and the
 # pattern of a SMARTS query.
 ATOMS, PROBLEM, SMARTS = "_atoms", "_problem", "_smarts"
-TEXT_NAMES = ("text", "sentence", "question", "query")
 # Starting a worker takes most of a second, so a few ordinary molecules are read here.
 ROWS_WORTH_WORKERS = 4_000
 ORDINARY_LENGTH = 120
@@ -42,16 +37,12 @@ class LeftOut(str):
     id: str
 
 
-_TEXT = Key(
-    "text", lambda cell: 2 * (cell.casefold() in TEXT_NAMES), lambda value: False, "Call it 'text'."
-)
 _ID = Key(
     "id",
     lambda cell: 2 * (cell.casefold() in ("id", "title")),
     lambda value: False,
     "Call it 'id'.",
 )
-_PROSE = "line"  # the one column of a file without a header
 
 
 @dataclass(frozen=True)
@@ -201,66 +192,3 @@ def read_ids(path: Path) -> list[str]:
         if not name:
             raise InputError(f"{path}, line {row.line}: there is no id.")
     return ids
-
-
-def holds_sentences(path: Path) -> bool:
-    """A table with a column of text and none named SMILES, or a .txt file of prose."""
-    from graphseer.chem.parsing import is_smiles
-
-    try:
-        with _open_sentences(path) as table:
-            rows = [list(map(as_text, row.values)) for row in islice(table.rows, 30)]
-    except InputError:
-        return False
-    headless = table.columns == [_PROSE]
-    names = rows[0] if headless and rows else table.columns
-    if not rows or any("smiles" in name.casefold() for name in names):
-        return False
-
-    # "I", "No" and "B" are SMILES too, so a column of molecules must hold mostly longer ones.
-    def holds_molecules(cells: Sequence[str]) -> bool:
-        firsts = [cell.split()[0] for cell in cells if cell.strip()]
-        valid = [first for first in firsts if is_smiles(first)]
-        telling = len(valid) == len(cells) or any(len(first) > 2 for first in valid)
-        return 2 * len(valid) > len(cells) and telling
-
-    if headless:  # words between spaces; a table of molecules may have other separators
-        lines = [row[0].split() for row in rows]
-        wordy = sum(len(words) > 1 and words[1].strip(",.?!").isalpha() for words in lines)
-        return 2 * wordy > len(lines) and not holds_molecules(
-            [re.split("[,;]", r[0])[0] for r in rows]
-        )
-    columns = list(zip(*rows, strict=True))
-    others = [c for c in columns if any(len(cell) > 2 for cell in c)]
-    return not any(map(holds_molecules, [columns[table.structure], *others]))
-
-
-def read_sentences(path: Path, parser: str | None = None, position: int = 0) -> Graphs:
-    """One graph for each row of a table's text column, or for each line of a .txt file."""
-    with _open_sentences(path) as table:
-        rows = list(table.rows)
-    for row in rows:
-        if row.problem or not as_text(row.values[table.structure]).strip():
-            raise InputError(f"{path}, line {row.line}: {row.problem or 'the text is empty'}.")
-    header = Header(table.columns, table.structure)
-    columns = header.texts(rows, "text")
-    records = (
-        Sentence([], name, {c: v[n] for c, v in columns.items()}, f"{path}, line {rows[n].line}")
-        for n, name in enumerate(with_positions(header.ids(rows), position))
-    )
-    return parse(columns["text"], parser, records)
-
-
-@contextmanager
-def _open_sentences(path: Path) -> Iterator[Table]:
-    """A .txt file is prose unless its first line names a column of text."""
-    if extension(path) == ".txt":
-        with open_text(path) as text:
-            rows = (Row(n, [line.strip()]) for n, line in enumerate(text, 1) if line.strip())
-            first = list(islice(rows, 1))
-            cells = re.split("[\t,;|]", first[0].values[0]) if first else []
-            if not any(_TEXT.name_rank(cell.strip(' "')) for cell in cells):
-                yield Table(str(path), [_PROSE], chain(first, rows))
-                return
-    with open_table(path, _TEXT) as table:
-        yield table

@@ -4,15 +4,18 @@ import csv
 import io
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import chain, repeat
 from math import inf, isfinite
 from pathlib import Path
 from typing import IO, Any
 
 from graphseer.errors import InputError
+from graphseer.execution.executor import Executor
+from graphseer.execution.jobs import Job
+from graphseer.execution.streams import batched
 from graphseer.formats.archives import WORKBOOK_CELL, WORKBOOK_COLUMNS, WORKBOOK_ROWS
 from graphseer.formats.atomic import staged
 from graphseer.formats.sdf import format_record
@@ -20,6 +23,9 @@ from graphseer.formats.tables import as_text
 from graphseer.formats.text import create_text, extension
 
 Rows = Sequence[Sequence[Any]]
+NUMBERS = "list<double>"  # the name of a type, for which Arrow has none
+_DRAWINGS_WORTH_WORKERS = 2_000
+_to_json = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
 
 
 @dataclass(frozen=True)
@@ -29,10 +35,11 @@ class Writer:
     put: Callable[[Rows], Any]
     takes_molfiles: bool = False
 
-    def write(self, rows: Rows, molfiles: Sequence[str] = ()) -> None:
-        """SDF output keeps a row's molfile, where it has one, rather than drawing its SMILES."""
+    def write(self, rows: Rows, molfiles: Iterable[str | None] = ()) -> None:
+        """SDF output keeps a row's molfile. For "" it draws the SMILES, and for None nothing."""
         if self.takes_molfiles:
-            rows = [[*row, molfile] for row, molfile in zip_longest(rows, molfiles)]
+            given = zip(rows, chain(molfiles, repeat("")), strict=False)
+            rows = [[*row, molfile] for row, molfile in given]
         self.put(rows)
 
 
@@ -43,11 +50,13 @@ def open_writer(
     *,
     types: Mapping[str, Any] | None = None,
     structure: int | None = None,
+    executor: Executor | None = None,
 ) -> Iterator[Writer]:
     """The file appears only when the block ends without an error.
 
     `types` gives Parquet types (Arrow types or their names) for columns that the first rows might
-    leave empty. `structure` is the position of the SMILES, which SDF output needs.
+    leave empty. `structure` is the position of the SMILES, which SDF output needs, and `executor`
+    draws them if they are many.
     """
     if path is None:
         with _terminal(columns) if sys.stdout.isatty() else _csv(sys.stdout, columns, ",") as out:
@@ -60,7 +69,7 @@ def open_writer(
         ".jsonl": lambda stream: _json_lines(stream, columns),
     }
     if structure is not None:
-        texts[".sdf"] = lambda stream: _sdf(stream, columns, structure)
+        texts[".sdf"] = lambda stream: _sdf(stream, columns, structure, executor)
     binary = {
         ".parquet": lambda to: _parquet(to, columns, types or {}),
         ".xlsx": lambda to: _workbook(to, columns),
@@ -95,30 +104,62 @@ def _csv(stream: IO[str], columns: Sequence[str], separator: str) -> Iterator[Wr
     yield Writer(write)
 
 
+def json_record(columns: Sequence[str], row: Sequence[Any]) -> str:
+    record = dict(zip(columns, row, strict=True))
+    try:
+        return _to_json(record)
+    except ValueError:
+        return _to_json(_finite(record))
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN and no infinity. A cell of a Parquet file may be a list or a record."""
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    return None if isinstance(value, float) and not isfinite(value) else value
+
+
 @contextmanager
 def _json_lines(stream: IO[str], columns: Sequence[str]) -> Iterator[Writer]:
-    def line(row: Sequence[Any]) -> str:
-        values = (None if isinstance(v, float) and not isfinite(v) else v for v in row)
-        record = dict(zip(columns, values, strict=True))
-        return json.dumps(record, ensure_ascii=False, default=str) + "\n"
-
-    yield Writer(lambda rows: stream.writelines(map(line, rows)))
+    yield Writer(lambda rows: stream.writelines(json_record(columns, row) + "\n" for row in rows))
 
 
 @contextmanager
-def _sdf(stream: IO[str], columns: Sequence[str], structure: int) -> Iterator[Writer]:
+def _sdf(
+    stream: IO[str], columns: Sequence[str], structure: int, executor: Executor | None
+) -> Iterator[Writer]:
+    job = Job(_draw, lambda request, _: ("", request[1]), rows=250)
+
+    def write(rows: Rows) -> None:
+        records = [(dict(zip(columns, map(as_text, r), strict=False)), r[-1]) for r in rows]
+        wanted = [
+            ("" if molfile is None else fields[columns[structure]], _title(fields))
+            for fields, molfile in records
+            if not molfile
+        ]
+        if executor and len(wanted) >= _DRAWINGS_WORTH_WORKERS:
+            drawn = chain(*executor.map(job, batched(wanted, job.rows)))
+        else:
+            drawn = chain(_draw(wanted))
+        for fields, given in records:
+            molfile = given or next(drawn)
+            if molfile.partition("\n")[0] == _title(fields):
+                fields.pop("title", None)
+            stream.write(format_record(molfile, fields))
+
+    yield Writer(write, takes_molfiles=True)
+
+
+def _title(fields: Mapping[str, str]) -> str:
+    return fields.get("title", fields.get("id", ""))
+
+
+def _draw(molecules: Sequence[tuple[str, str]]) -> list[str]:
     from graphseer.chem.parsing import smiles_to_molfile
 
-    def record(row: Sequence[Any]) -> str:
-        *cells, molfile = map(as_text, row)
-        fields = dict(zip(columns, cells, strict=True))
-        title = fields.get("title", fields.get("id", ""))
-        molfile = molfile or smiles_to_molfile(cells[structure], title)
-        if molfile.partition("\n")[0] == title:
-            fields.pop("title", None)
-        return format_record(molfile, fields)
-
-    yield Writer(lambda rows: stream.writelines(map(record, rows)), takes_molfiles=True)
+    return [smiles_to_molfile(smiles, title) for smiles, title in molecules]
 
 
 @contextmanager
@@ -130,6 +171,8 @@ def _parquet(path: Path, columns: Sequence[str], types: Mapping[str, Any]) -> It
 
     def first_type(name: str, values: list[Any]) -> pa.DataType:
         found = types[name] if name in types else pa.array(values).type
+        if found is NUMBERS:
+            return pa.list_(pa.float64())
         return pa.string() if found in ("string", pa.null()) else found
 
     def write(rows: Rows) -> None:

@@ -10,7 +10,13 @@ from graphseer.prediction.targets import Target
 
 
 def column_names(targets: Sequence[Target]) -> list[str]:
-    return [name for name, _, _ in _numeric_columns(targets)] + ["note", "error"]
+    return [name for name, _ in column_types(targets)]
+
+
+def column_types(targets: Sequence[Target]) -> list[tuple[str, str]]:
+    """The name and the Arrow type of each of `Predictions.columns`."""
+    numbers = [(name, "float64") for name, _, _ in _numeric_columns(targets)]
+    return [*numbers, ("note", "string"), ("error", "string")]
 
 
 def _numeric_columns(targets: Sequence[Target]) -> list[tuple[str, str, int]]:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from graphseer import threads
 from graphseer.chem.columns import Featurisation, installed_rdkit
 from graphseer.errors import InputError
 from graphseer.execution.executor import Executor
@@ -15,7 +16,6 @@ from graphseer.formats import shards
 from graphseer.formats.featurised import StoredMolecules
 from graphseer.formats.featurising import FROM_MOLFILE, featurising, requests, with_smiles
 from graphseer.formats.folders import MANIFEST
-from graphseer.formats.row_jobs import FAILED
 from graphseer.formats.tables import Row, Table
 from graphseer.graphs import Graphs
 from graphseer.prediction.manifest import BUNDLED
@@ -23,24 +23,10 @@ from graphseer.prediction.manifest import BUNDLED
 if TYPE_CHECKING:
     from graphseer.prediction.model import Model
 
+MOST_FEEDERS = 3  # without conformers, more workers than this outrun a network on the CPU
 _CELLS = "predictions.json"
 
-
-class Predicted(NamedTuple):
-    """Rows of the input, and for each the cells that predicting adds."""
-
-    rows: list[Row]
-    cells: list[list[Any]]
-
-    def molfiles(self) -> list[str]:
-        """For SDF output. A molecule that RDKit failed on gets an empty one, not a drawing."""
-        from graphseer.chem.parsing import smiles_to_molfile
-
-        empty = smiles_to_molfile("", "")
-        return [
-            row.molfile or (empty if cells[-1].startswith(FAILED) else "")
-            for row, cells in zip(self.rows, self.cells, strict=True)
-        ]
+Predicted = tuple[list[Row], list[list[Any]]]  # rows, and for each the cells that predicting adds
 
 
 @dataclass(frozen=True)
@@ -65,6 +51,16 @@ class Predictor:
         found = graphs.columns.get(FROM_MOLFILE, [""] * len(graphs))
         added = self.model.predict(graphs).rows()
         return [[smiles, *cells] for smiles, cells in zip(found, added, strict=True)]
+
+    def feeders(self, cores: int) -> int:
+        """The workers that featurise beside it. They cost about as much as a network on a CPU."""
+        from graphseer.training.devices import choose_device
+
+        if self.model.featurisation.conformers in ("fast", "paper"):
+            return threads.workers(cores)
+        if choose_device(self.device).type == "cpu":
+            return min(cores // 2, MOST_FEEDERS)
+        return cores - 1
 
     def settings(self) -> dict[str, Any]:
         """What a finished shard depends on, including what "auto" stands for on this machine."""
@@ -143,4 +139,4 @@ def _kept(
 
 
 def _predicted(table: Table, rows: list[Row], results: list[list[Any]]) -> Predicted:
-    return Predicted(with_smiles(table, rows, [r.pop(0) for r in results]), results)
+    return with_smiles(table, rows, [cells.pop(0) for cells in results]), results
