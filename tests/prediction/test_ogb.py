@@ -87,3 +87,24 @@ def test_code_in_a_split_file_is_never_run(graphseer):
         "does not hold OGB's splits" in graphseer("train", "-i", folder, "-o", "m", status=1).stderr
     )
     assert not Path("sprung").exists()
+
+
+def test_a_table_saved_by_a_spreadsheet_is_read_unless_it_was_sorted(graphseer):
+    folder = miniature("pcqm4m-v2", ["test-dev"])
+    table, name = folder / "raw/data.csv.gz", "y_pred_pcqm4m-v2_test-dev.npz"
+    header, *rows = gzip.decompress(table.read_bytes()).decode().splitlines()
+    graphseer("ogb-submit", "-i", folder, "-o", "clean")
+
+    def save(lines):
+        text = "\r\n".join([header.upper(), "", *lines, ",,"]).replace(",", ";")
+        table.write_bytes(gzip.compress(text.encode("utf-16")))
+
+    save(rows)
+    graphseer("ogb-submit", "-i", folder, "-o", "saved")
+    np.testing.assert_array_equal(*(np.load(Path(n, name))["y_pred"] for n in ("clean", "saved")))
+
+    save(sorted(rows, key=lambda row: row.split(",")[1]))
+    graphseer("featurize", "-i", folder, "-o", "f", "--conformers", "none")
+    submit = "ogb-submit", "-o", "sorted"
+    for command in (submit, [*submit, "--features", "f"], ["evaluate"], ["train", "-o", "m"]):
+        assert "is not in OGB's order" in graphseer(*command, "-i", folder, status=1).stderr

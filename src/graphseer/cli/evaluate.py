@@ -93,11 +93,13 @@ def _score_model(
     precision: str,
 ) -> list[dict[str, Any]]:
     from dataclasses import replace
+    from functools import partial
 
     from graphseer import threads as budget
     from graphseer.formats.tables import Table
     from graphseer.prediction.model import Model
-    from graphseer.prediction.ogb import official_splits
+    from graphseer.prediction.ogb import official_rows, official_splits
+    from graphseer.prediction.predictions import Predictions
     from graphseer.prediction.scoring import score
 
     model = Model.load(folder, device, precision)
@@ -112,15 +114,20 @@ def _score_model(
         names[:] = [name for name in names if name.casefold() in present] or names
         return [target] if target else names
 
-    only = None
+    pick = None
     if official := options.ogb_folder(source):
         if model.training.get("saw_ogb_validation"):
             raise InputError(
                 "The recipe trained this model on OGB's validation rows too, so they can't score "
                 "it. Its report gives the out-of-fold error."
             )
-        only = set(official_splits(official)["valid"].tolist())
-    data = load_dataset(source, measured, model.featurisation, threads, smiles_column, only=only)
+        pick = partial(official_rows, folder=official, wanted=official_splits(official)["valid"])
+    data = load_dataset(source, measured, model.featurisation, threads, smiles_column, pick=pick)
+    asked = {t.name for t in model.targets if t.yes_no}
+    for name, column, yes_no in zip(names, data.labels.names, data.labels.yes_no(), strict=True):
+        if name in asked and not yes_no:
+            raise InputError(f"The model predicts yes or no, but {column!r} holds other numbers.")
     with budget.limit(threads):
-        scores = score(model.predict(data.graphs()), replace(data.labels, names=names))
+        predicted = Predictions.concat(list(map(model.predict, data.pieces())))
+    scores = score(predicted, replace(data.labels, names=names))
     return [{"target": name, **metrics} for name, metrics in scores.items()]

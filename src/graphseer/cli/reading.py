@@ -1,7 +1,7 @@
 """Reading molecules with measured values, for `train` and `evaluate`."""
 
 import time
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +12,7 @@ from graphseer.threads import launched_by_torchrun
 
 if TYPE_CHECKING:
     from graphseer.chem.columns import Featurisation
-    from graphseer.formats.tables import Table
+    from graphseer.formats.tables import Row, Table
     from graphseer.prediction.datasets import Dataset
 
 # By conformer mode. More rows than this take too much memory, or too long to lose to a crash.
@@ -28,12 +28,12 @@ def load_dataset(
     deadline: float | None = None,
     split_column: str | None = None,
     spill: Path | None = None,
-    only: Container[int] | None = None,
+    pick: "Callable[[Table], Iterator[Row]] | None" = None,
 ) -> "Dataset":
     """`targets` names columns, or chooses them once the header is known.
 
     A long file is featurised into the folder `spill`, if there is one, rather than into memory.
-    `only` picks rows of a file by their position.
+    `pick` gives the rows of a file that are wanted.
     """
     from graphseer import threads as budget
     from graphseer.execution.executor import Executor
@@ -53,8 +53,8 @@ def load_dataset(
         stored = StoredMolecules(path, featurisation, smiles_column)
         return read_stored_dataset(stored, names(stored.table), say, split_column)
     with open_rows(path, smiles_column) as table, counting("Reading") as show:
-        if only is not None:
-            table.rows = (row for number, row in enumerate(table.rows) if number in only)
+        if pick:
+            table.rows = pick(table)
 
         def on_rows(done: int) -> None:
             show(done)

@@ -1,21 +1,24 @@
 """PCQM4M and PCQM4Mv2 as the Open Graph Benchmark lays them out (Hu et al. 2021)."""
 
 import pickle
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from itertools import count
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
 from graphseer import threads
 from graphseer.errors import InputError
+from graphseer.execution.streams import Item
 from graphseer.formats.atomic import staged
-from graphseer.formats.featurised import featurise_table, open_source
-from graphseer.formats.molecules import open_molecules
+from graphseer.formats.featurised import StoredMolecules, featurise_table, open_rows
+from graphseer.formats.mapped import MappedGraphs, MappedText
+from graphseer.formats.tables import Row, Table, as_text
 from graphseer.graphs import Graphs
-from graphseer.prediction.datasets import Dataset
+from graphseer.prediction.datasets import PIECE_ROWS, Dataset
 from graphseer.prediction.model import Model
 from graphseer.prediction.splits import Split
 
@@ -51,17 +54,49 @@ def official_splits(folder: Path) -> dict[str, np.ndarray]:
         raise InputError(f"{folder / SPLITS} does not hold OGB's splits.") from None
 
 
-def _check_rows(folder: Path, splits: dict[str, np.ndarray], n_rows: int) -> None:
-    listed = np.concatenate(list(splits.values()))
-    if listed.min() < 0 or listed.max() + 1 != n_rows:
+def _in_order(
+    folder: Path, table: Table, cells: Iterable[tuple[Any, Item]]
+) -> Iterator[tuple[int, Item]]:
+    """Number each row's item, which comes with its `idx` or None.
+
+    The splits are positions, so they fit no table that was sorted or filtered, as in a spreadsheet.
+    """
+    number = -1
+    for number, (idx, item) in enumerate(cells):
+        if (text := as_text(idx).strip()).isdecimal() and text != str(number):
+            raise InputError(
+                f"{table.name} is not in OGB's order: idx {text:.20} stands in place of {number}."
+            )
+        yield number, item
+    listed = np.concatenate(list(official_splits(folder).values()))
+    if listed.min() < 0 or listed.max() != number:
         raise InputError(
-            f"The splits of {folder} are for {listed.max() + 1:,} rows, but there are {n_rows:,}."
+            f"The splits of {folder} are for {listed.max() + 1:,} rows, "
+            f"but there are {number + 1:,}."
         )
+
+
+def _idx(table: Table) -> int | None:
+    return next((i for i, name in enumerate(table.columns) if name.casefold() == "idx"), None)
+
+
+def official_rows(table: Table, folder: Path, wanted: np.ndarray) -> Iterator[Row]:
+    """The table's rows at these positions."""
+    idx, keep = _idx(table), set(wanted.tolist())
+    cells = ((None if idx is None else row.values[idx], row) for row in table.rows)
+    return (row for number, row in _in_order(folder, table, cells) if number in keep)
+
+
+def _check_order(folder: Path, table: Table, n_rows: int, column: Callable[[int], Any]) -> None:
+    idx = _idx(table)
+    cells = repeat(None, n_rows) if idx is None else column(idx)
+    deque(_in_order(folder, table, zip(cells, repeat(None))), 0)
 
 
 def official_split(data: Dataset, folder: Path) -> Split:
     splits = official_splits(folder)
-    _check_rows(folder, splits, len(data.store))
+    assert data.cells
+    _check_order(folder, data.cells.table, len(data.store), data.cells.columns.__getitem__)
     train, valid = (data[np.isin(data.rows, splits[name])] for name in ("train", "valid"))
     if not (train and valid):
         raise InputError(f"The train or valid split of {folder} has no usable row.")
@@ -86,7 +121,7 @@ def predict_tests(
     column = names.index(TARGET) if len(names) > 1 else 0
     wanted, parts = np.unique(np.concatenate(list(tests.values()))), []
     with threads.limit(n_threads):
-        for graphs in _only(wanted, folder, splits, source, model, n_threads):
+        for graphs in _only(wanted, folder, source, model, n_threads):
             parts.append(model.estimate(graphs)[0][:, column])
             on_rows(sum(map(len, parts)))
     values = np.concatenate(parts)
@@ -97,25 +132,19 @@ def predict_tests(
 
 
 def _only(
-    wanted: np.ndarray,
-    folder: Path,
-    splits: dict[str, np.ndarray],
-    source: Path,
-    model: Model,
-    n_threads: int | None,
+    wanted: np.ndarray, folder: Path, source: Path, model: Model, n_threads: int | None
 ) -> Iterator[Graphs]:
     """The molecules of these rows. No others are featurised: they are nine in ten."""
-    numbers, keep = count(), set(wanted.tolist())
     if source.is_dir():
-        with open_source(source, model.featurisation, 0) as stored:
-            for rows, graphs in stored.chunks:
-                yield graphs[np.array([next(numbers) in keep for _ in rows])]
-    else:
-        with open_molecules(source) as table:
-            table = replace(table, rows=(row for row in table.rows if next(numbers) in keep))
-            chunks = featurise_table(table, model.featurisation, threads.workers(n_threads)).chunks
-            yield from (chunk.graphs for chunk in chunks)
-    _check_rows(folder, splits, next(numbers))
+        stored = StoredMolecules(source, model.featurisation)
+        graphs = MappedGraphs(source, model.featurisation)
+        _check_order(folder, stored.table, len(graphs), lambda i: MappedText(stored, f"cell{i}"))
+        yield from (graphs[wanted[i : i + PIECE_ROWS]] for i in range(0, len(wanted), PIECE_ROWS))
+        return
+    with open_rows(source) as table:
+        table.rows = official_rows(table, folder, wanted)
+        chunks = featurise_table(table, model.featurisation, threads.workers(n_threads)).chunks
+        yield from (chunk.graphs for chunk in chunks)
 
 
 def write_submission(path: Path, predicted: np.ndarray) -> None:
