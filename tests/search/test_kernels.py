@@ -14,7 +14,7 @@ from sklearn.svm import SVC
 import graphseer as gs
 from graphseer.graphs.build import EdgeList, from_edge_lists
 from graphseer.graphs.labels import align
-from graphseer.search.kernels import base, pyramid, spectra
+from graphseer.search.kernels import pyramid, spectra, transformers
 
 KERNELS = [
     gs.ShortestPathKernel,
@@ -237,7 +237,7 @@ def test_kernels_feed_a_support_vector_machine():
 
 
 def test_a_matrix_beyond_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(base, "available_memory", lambda: 8e9)
+    monkeypatch.setattr(transformers, "available_memory", lambda: 8e9)
     graphs = gs.from_networkx([nx.path_graph(2)])[np.zeros(100_000, int)]
     with pytest.raises(gs.InputError, match=r"100,000 x 100,000 graphs needs 80\.0 GB.*-k 10"):
         gs.ShortestPathKernel().fit_transform(graphs)

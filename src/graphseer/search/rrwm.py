@@ -15,7 +15,9 @@ from scipy.spatial.distance import cdist
 
 from graphseer.errors import InputError
 from graphseer.graphs import Graphs
-from graphseer.search.kernels.base import available_memory
+from graphseer.graphs.ragged import owners
+from graphseer.search.links import split_by_cost
+from graphseer.search.memory import available_memory
 from graphseer.search.parallel import in_threads
 from graphseer.search.ranker import UNMATCHED, Ranker, Scorer, require_range
 
@@ -67,7 +69,7 @@ class _Matcher(Scorer):
                 f"RRWM would need {needed / 1e9:,.0f} GB to match the query {query.ids[0]!r} with "
                 f"the graph {self.corpus.ids[rows[cells.argmax()]]!r}. Use the ranker wl."
             )
-        parts = np.split(rows, 1 + np.flatnonzero(np.diff(np.cumsum(cells) // CELLS)))
+        parts = split_by_cost(rows, cells, CELLS) or [rows]
         scores, images = zip(*in_threads(lambda p: self._solve(query, p), parts), strict=True)
         return np.concatenate(scores), np.concatenate(images)
 
@@ -94,7 +96,7 @@ class _Matcher(Scorer):
         kept = np.flatnonzero(matched >= 0)
         terms = fits[starts[kept]] * arcs[kept, matched[kept]] * fits[ends[kept]]
         totals = fits * alone[partners] + np.bincount(starts[kept], terms, len(soft))
-        graph = np.repeat(np.arange(len(rows)), graphs.sizes)
+        graph = owners(graphs.node_ptr)
         return np.bincount(graph, totals, len(rows)) / (len(sources) + alone.sum()), images
 
     def _affinities(self, graphs: Graphs, query: Graphs, owner: str) -> np.ndarray:

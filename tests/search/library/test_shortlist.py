@@ -5,7 +5,7 @@ import pytest
 
 import graphseer as gs
 from graphseer.formats.records import from_smiles
-from graphseer.search.library import shortlist
+from graphseer.search.library import binding, shortlist
 from graphseer.search.library.binding import InParts
 from graphseer.search.ranker import Ranker, Scorer
 from graphseer.search.recall import recall
@@ -66,12 +66,15 @@ def test_near_misses_follow_every_exact_hit(chains, counts_as_large):
 
 
 @pytest.mark.parametrize("arch", ["contains", "gxnet", "gmn"])
-def test_scores_in_parts_are_those_of_the_whole(arch):
+def test_scores_in_parts_are_those_of_the_whole(arch, monkeypatch):
     graphs, query = from_smiles(ORDINARY[:140]), from_smiles(["OCc1ccccc1"])
     ranker = gs.get_ranker(arch) if arch == "contains" else shaken(arch, graphs)
     rows = np.array([139, 3, *range(64, 100), 130, 1])
     parts, whole = InParts(ranker.part_binder(), graphs), ranker.bind(graphs)
+    monkeypatch.setattr(binding, "SPARE_BYTES", np.inf)
     np.testing.assert_allclose(parts.scores(query, rows), whole.scores(query, rows), rtol=1e-5)
+    assert not parts.parts
+    monkeypatch.setattr(binding, "SPARE_BYTES", 0)
     np.testing.assert_array_equal(parts.matches(query, rows), whole.matches(query, rows))
     assert list(parts.parts) == [1]
 

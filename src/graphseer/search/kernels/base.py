@@ -1,12 +1,9 @@
-"""What all kernels share: node labels, float features, normalisation and the memory guard."""
+"""What all kernels share: node labels, float features and normalisation."""
 
-import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -113,28 +110,3 @@ class _KernelScorer(Scorer):
             return values
         norms = np.sqrt(summary.diagonal[0] * self.corpus.diagonal[rows])
         return values / np.where(norms > 0, norms, 1)
-
-
-def refuse_oversized_matrix(rows: int, columns: int) -> None:
-    needed, available = 8 * rows * columns, available_memory()
-    if needed > 0.9 * available:
-        raise InputError(
-            f"A kernel matrix of {rows:,} x {columns:,} graphs needs {needed / 1e9:,.1f} GB, but "
-            f"{available / 1e9:,.1f} GB are free. For each graph's nearest neighbours, use "
-            "`graphseer search --ranker NAME -k 10`, or Index.search(query, ranker=NAME, k=10)."
-        )
-
-
-def available_memory() -> float:
-    """Bytes, as far as the system and any container say."""
-    limits = [float("inf")]
-    with suppress(AttributeError, ValueError, OSError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    with suppress(OSError, IndexError, ValueError):
-        limits.append(
-            1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
-        )
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return min(limits)

@@ -29,7 +29,7 @@ class FeatureMap(Summary):
 
     @cached_property
     def diagonal(self) -> np.ndarray:
-        return np.bincount(owners(self.ptr), self.values**2, len(self.ptr) - 1)
+        return _sum_squares(self.ptr, self.values)
 
     @classmethod
     def concat(cls, parts: Sequence["FeatureMap"]) -> "FeatureMap":
@@ -148,6 +148,18 @@ def _dense(ptr: np.ndarray, columns: np.ndarray, values: np.ndarray, width: int)
     dense = np.zeros((len(ptr) - 1, width + 1))
     dense[owners(ptr), columns] = values
     return dense[:, :width]
+
+
+@numba.njit(cache=True, nogil=True)
+def _sum_squares(ptr: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """In the order of `add_products`, so that a graph scores exactly 1 against itself."""
+    sums = np.empty(len(ptr) - 1)
+    for row in range(len(sums)):
+        total = 0.0
+        for n in range(ptr[row], ptr[row + 1]):
+            total += values[n] * values[n]
+        sums[row] = total
+    return sums
 
 
 @numba.njit(cache=True, nogil=True)

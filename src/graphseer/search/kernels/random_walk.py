@@ -15,9 +15,10 @@ import numpy as np
 from graphseer.errors import InputError
 from graphseer.graphs import Graphs
 from graphseer.graphs.ragged import offsets, owners
-from graphseer.search.kernels.base import Kernel, Summary, available_memory
+from graphseer.search.kernels.base import Kernel, Summary
 from graphseer.search.kernels.hashing import combine_all
 from graphseer.search.kernels.spectra import sparse_adjacency, spectral_norms
+from graphseer.search.memory import available_memory
 from graphseer.search.parallel import for_slices
 from graphseer.search.ranker import require_range
 

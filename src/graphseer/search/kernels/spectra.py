@@ -8,6 +8,7 @@ import numpy as np
 
 from graphseer.graphs import Graphs
 from graphseer.graphs.build import pack
+from graphseer.graphs.ragged import owners, take_rows
 
 DENSE_NODES = 1500  # larger graphs go to a sparse solver
 STACK_CELLS = 1 << 22
@@ -27,10 +28,12 @@ def adjacency_stacks(graphs: Graphs, rows: np.ndarray) -> Iterator[tuple[np.ndar
     for n in np.unique(sizes[sizes > 0]).tolist():
         alike, step = rows[sizes == n], max(1, STACK_CELLS // n**2)
         for start in range(0, len(alike), step):
-            part = graphs[alike[start : start + step]]
-            stack = np.zeros((len(part) * n, n))
-            stack[part.arcs()[0], part.neighbors] = 1
-            yield alike[start : start + step], stack.reshape(-1, n, n)
+            part = alike[start : start + step]
+            nodes = (graphs.node_ptr[part, None] + np.arange(n)).ravel()
+            ptr, arcs = take_rows(graphs.edge_ptr, nodes)
+            stack = np.zeros((len(nodes), n))
+            stack[owners(ptr), graphs.neighbors[arcs]] = 1
+            yield part, stack.reshape(-1, n, n)
 
 
 def sparse_adjacency(graphs: Graphs) -> Any:

@@ -6,14 +6,26 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from graphseer.errors import InputError
 from graphseer.graphs.labels import align, fit_widths
-from graphseer.search.kernels.base import Kernel, refuse_oversized_matrix
+from graphseer.search.kernels.base import Kernel
 from graphseer.search.kernels.graphlet import Graphlet
 from graphseer.search.kernels.pyramid import PyramidMatch
 from graphseer.search.kernels.random_walk import RandomWalk
 from graphseer.search.kernels.shortest_path import ShortestPath
 from graphseer.search.kernels.weisfeiler_lehman import WeisfeilerLehman
+from graphseer.search.memory import available_memory
 from graphseer.search.queries import to_graphs
+
+
+def _refuse_oversized_matrix(rows: int, columns: int) -> None:
+    needed, available = 8 * rows * columns, available_memory()
+    if needed > 0.9 * available:
+        raise InputError(
+            f"A kernel matrix of {rows:,} x {columns:,} graphs needs {needed / 1e9:,.1f} GB, but "
+            f"{available / 1e9:,.1f} GB are free. For each graph's nearest neighbours, use "
+            "`graphseer search --ranker NAME -k 10`, or Index.search(query, ranker=NAME, k=10)."
+        )
 
 
 class _Transformer(TransformerMixin, BaseEstimator, Kernel):
@@ -32,12 +44,12 @@ class _Transformer(TransformerMixin, BaseEstimator, Kernel):
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         graphs = fit_widths(align(to_graphs(X), self.schema_, "X"), *self.widths_, "X")
-        refuse_oversized_matrix(len(graphs), self.n_graphs_)
+        _refuse_oversized_matrix(len(graphs), self.n_graphs_)
         return self.summary_.against(self.summarise(graphs, warn=False), self.normalize)
 
     def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
         graphs = to_graphs(X)
-        refuse_oversized_matrix(len(graphs), len(graphs))
+        _refuse_oversized_matrix(len(graphs), len(graphs))
         summary = self.fit(graphs).summary_
         return summary.against(summary, self.normalize)
 

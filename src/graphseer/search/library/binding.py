@@ -10,9 +10,11 @@ import numpy as np
 from graphseer.graphs import Graphs
 from graphseer.search.library import shortlist
 from graphseer.search.library.catalog import Catalog
+from graphseer.search.memory import available_memory
 from graphseer.search.ranker import Ranker, Scorer
 
 PART = 1 << 15  # graphs prepared at once
+SPARE_BYTES = 2e9  # a part takes up to a third of this
 
 # Takes a scorer and rows of its corpus, and gives something for each row, or None.
 Work = Callable[[Any, np.ndarray], Any]
@@ -46,7 +48,8 @@ class Whole(Bound):
 
 
 class InParts(Bound):
-    """Scattered rows are prepared for one use. A part of which much is asked for is kept."""
+    """Scattered rows are prepared for one use. A part of which much is asked for is kept, while
+    there is memory to spare."""
 
     def __init__(self, bind: Callable[[Graphs], Scorer], corpus: Graphs) -> None:
         own = {name: text for name, text in corpus.columns.items() if name in ("smiles", "text")}
@@ -58,10 +61,11 @@ class InParts(Bound):
         is_dense = 4 * np.bincount(part_of) > PART
         places, results = [], []
         for part in np.flatnonzero(is_dense).tolist():
-            if part not in self.parts:
-                self.parts[part] = self.bind(self.corpus[part * PART : (part + 1) * PART])
+            scorer = self.parts.get(part) or self.bind(self.corpus[part * PART : (part + 1) * PART])
+            if part not in self.parts and available_memory() > SPARE_BYTES:
+                self.parts[part] = scorer
             places.append(np.flatnonzero(part_of == part))
-            results.append(work(self.parts[part], rows[places[-1]] - part * PART))
+            results.append(work(scorer, rows[places[-1]] - part * PART))
         scattered = np.flatnonzero(~is_dense[part_of])
         for start in range(0, len(scattered), PART):
             places.append(some := scattered[start : start + PART])

@@ -52,7 +52,7 @@ class Search:
     def containing(self, query: Graphs) -> Top:
         """Exact hits, and after the last of them the nearest misses."""
         hits, ones = self.exact(query)
-        if (k := min(self.k, len(self.rows)) - len(hits)) == 0:
+        if (k := self.k - len(hits)) == 0:
             return hits, ones
         rest = np.delete(self.rows, self.rows.searchsorted(hits)) if len(hits) else self.rows
         score = partial(self.scorer.apply, lambda scorer, rows: scorer.near(query, rows)[0])
