@@ -69,10 +69,8 @@ def map_catalog(folder: Path, manifest: Mapping[str, Any]) -> Catalog:
         **{name: arrays[name] for name in ARRAYS},
     )
     _check_lengths(graphs, len(arrays["profile"]))
-    # Format 2 had one decimal mark for all sources.
-    sources = [
-        Source(*[*entry, manifest.get("decimal_comma")][:3]) for entry in manifest["sources"]
-    ]
+    shared = [manifest["decimal_comma"]] if "decimal_comma" in manifest else []  # in format 2
+    sources = [Source._make([*entry, *shared]) for entry in manifest["sources"]]
     return Catalog(graphs, sources, arrays, manifest["kernels"], manifest["positions"])
 
 

@@ -90,7 +90,7 @@ class _Ridge:
 
         def curvature(weights: np.ndarray) -> np.ndarray:
             whole, unit = _whole(weights)
-            centred = _rate(table, everyone, [whole])[0] * np.float32(unit) - weights @ mean
+            centred = _rate(table, everyone, [whole])[0].astype(np.float32) * unit - weights @ mean
             return _sum_rows(table, everyone, importance * centred) + self.penalty * weights
 
         scale = 1 / (len(rows) * mean * (1 - mean).clip(0) + self.penalty)
@@ -125,12 +125,12 @@ def _whole(weights: np.ndarray) -> tuple[np.ndarray, float]:
     """As 16-bit integers, which are summed twice as fast, and their unit. No sum can overflow."""
     largest = max(weights.clip(min=0).sum(), -weights.clip(max=0).sum(), 1e-20)
     unit = largest / (32_767 - len(weights))
-    return np.rint(weights / unit).astype(np.int16), unit
+    return np.rint(weights / unit).astype(np.int16), float(unit)
 
 
 def _rate(profiles: np.ndarray, rows: np.ndarray, guesses: list[np.ndarray]) -> np.ndarray:
-    """int16 [guesses, R]."""
-    rated = np.empty((len(guesses), len(rows)), np.int16)
+    """int32 [guesses, R]: without AVX-512, NumPy partitions shorter integers far more slowly."""
+    rated = np.empty((len(guesses), len(rows)), np.int32)
 
     def weigh(part: slice) -> None:
         for weights, own in zip(guesses, rated, strict=True):

@@ -4,6 +4,8 @@ A state is a match of the first steps of the plan. Each step extends every state
 corpus node, or by none, and keeps the cheapest states. A beam wide enough for all is exact.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -104,7 +106,8 @@ def _search(
             states[n + node] = n
             state_cost[0] += spare[node_type[first + node]]
         for step in range(n):
-            count, limit = np.int64(0), NO_LIMIT
+            count: Any = np.int64(0)  # a literal would compile `_keep_least` twice
+            limit = NO_LIMIT
             # First the nodes that keep a link of the query. They set the limit for all others.
             for state in range(alive):
                 at, cost = state * stride, state_cost[state]
