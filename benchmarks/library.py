@@ -155,9 +155,10 @@ def _shortlisted(library):
         name: [text for text in texts if len(index.search(text, exact=True, k=10)) < 10][:each]
         for name, texts in plenty.items()
     }
-    trained = gs.load_ranker(library_data.ranker(library.data, library.work))
     first = {name: texts[:each] for name, texts in plenty.items()}
-    for name, ranker, classes in (("contains", "contains", missed), ("gxnet", trained, first)):
+    for name in library.options.rankers:
+        stored = name == "gxnet" and library_data.ranker(library.data, library.work)
+        ranker, classes = gs.get_ranker(stored or name), missed if name == "contains" else first
         queries = [text for texts in classes.values() for text in texts]
         search = partial(index.search, ranker=ranker, k=10)
 
@@ -231,6 +232,7 @@ if __name__ == "__main__":
     parser.add_argument("--builders", nargs="+", choices=BUILDERS, default=list(BUILDERS))
     parser.add_argument("--queries", type=int, default=20, help="of each size")
     parser.add_argument("--scanned", type=int, default=5, help="queries of each size, for recall")
+    parser.add_argument("--rankers", nargs="+", default=["contains", "gxnet"], help="shortlisted")
     parser.add_argument("--split", choices=["valid", "test"], default="test")
     parser.add_argument("--smarts", action="store_true", help="also time some SMARTS patterns")
     parser.add_argument("--repeats", type=int, default=3, help="of each whole process")
