@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from graphseer.cli import main
 from graphseer.search import training
 from graphseer.search.encoding import Encoding
+from graphseer.search.judged import Judged
 from graphseer.search.neural.subtrees import SubtreeBag
 from graphseer.search.study import plan
 from graphseer.search.study.report import write_report
@@ -55,13 +56,19 @@ def study_subtrees(folder, monkeypatch, cap=None, **changes):
 
 
 def test_a_schedule_is_repeated_while_validation_improves(tmp_path, monkeypatch):
-    run = study_subtrees(
-        tmp_path, monkeypatch, steps=6, learning_rate=0.003, validations=2, patience=2
+    maps, validate = (
+        [0.3, 0.4, 0.5, 0.45, 0.6, 0.7, 0.704, 0.6, 0.9, 0.9],
+        training._Ranking.validate,
     )
-    ends = [max(run.valid_maps[:n]) for n in range(2, len(run.valid_maps) + 1, 2)]
-    *earlier, last = np.diff(ends)
-    assert earlier and min(earlier) > 0.005 >= last
-    assert (run.stopped_by, run.squeezed, run.steps) == ("validation", False, 6 * len(ends))
+
+    def scripted(task):
+        monkeypatch.setattr(Judged, "average_precision", lambda *_: maps[len(task.course.maps)])
+        return validate(task)
+
+    monkeypatch.setattr(training._Ranking, "validate", scripted)
+    run = study_subtrees(tmp_path, monkeypatch, steps=6, validations=2, patience=2)
+    assert run.valid_maps == pytest.approx(maps[:8])
+    assert (run.stopped_by, run.squeezed, run.steps) == ("validation", False, 6 * 4)
 
 
 def test_a_run_that_learns_nothing_stops_early(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
+from sys import intern
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
@@ -85,7 +86,8 @@ def read_qrels(path: Path | str) -> Qrels:
     for line, query, graph, grade in _records(Path(path), _QRELS):
         if not grade.is_integer():
             raise InputError(f"{path}, line {line}: the grade {grade:g} is not a whole number.")
-        if grades.setdefault(query, {}).setdefault(graph, int(grade)) != grade:
+        # Many queries list one graph, and share its id in memory.
+        if grades.setdefault(query, {}).setdefault(intern(graph), int(grade)) != grade:
             raise InputError(
                 f"{path}, line {line}: query {query!r} and graph {graph!r} have another grade "
                 f"on line {_line_of(Path(path), query, graph)}."
@@ -108,8 +110,8 @@ def write_qrels(path: Path | str, grades: Mapping[str, Mapping[str, int]]) -> No
     _write(
         Path(path),
         (
-            f"{trec_id(query)} 0 {trec_id(graph)} {grade}\n"
-            for query, graphs in grades.items()
+            f"{query} 0 {trec_id(graph)} {grade}\n"
+            for query, graphs in zip(map(trec_id, grades), grades.values(), strict=True)
             for graph, grade in graphs.items()
         ),
     )

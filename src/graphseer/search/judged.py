@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -102,12 +103,20 @@ class Judged:
         return sum(map(self.count, range(len(self))))
 
     def irrelevant(self, query: int, most: int, rng: np.random.Generator) -> np.ndarray:
-        """A random sample of a query's irrelevant candidates."""
-        listed, relevant = self.listed[query], self.relevant[query]
-        total = self.count(query)
-        rows = rng.choice(total, min(total, most + len(relevant)), replace=False)
-        rows = rows if listed is None else listed[rows]
-        return rows[~_among(rows, relevant)][:most]
+        """A random sample of a query's irrelevant candidates, in a time that suits its size."""
+        listed, passed = self.listed[query], self._passed[query]
+        total = self.count(query) - len(passed)
+        ranks = rng.choice(total, min(total, most), replace=False)
+        places = ranks + passed.searchsorted(ranks, "right")
+        return places if listed is None else listed[places]
+
+    @cached_property
+    def _passed(self) -> list[np.ndarray]:
+        """For each query, how many irrelevant candidates come before each relevant one."""
+        return [
+            (rows if listed is None else listed.searchsorted(rows)) - np.arange(len(rows))
+            for rows, listed in zip(self.relevant, self.listed, strict=True)
+        ]
 
     def divide(self, query: int, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Those of `rows` that are relevant to a query, and those that are irrelevant."""

@@ -271,7 +271,8 @@ class _Ranking:
         most = self.network.candidates_per_query
         if self.network.shares_candidates and self.train.listed[query] is None:
             most //= 2  # the other queries bring it more
-        good = self.rng.permutation(self.train.relevant[query])[: most // 2]
+        relevant = self.train.relevant[query]
+        good = self.rng.choice(relevant, min(len(relevant), most // 2), replace=False)
         bad = self.train.irrelevant(query, most - len(good), self.rng)
         hardest = self.hardest.get(query, bad[:0])
         many = self.train.count(query) > MINED

@@ -121,6 +121,14 @@ def test_listed_zeros_narrow_the_candidates():
     assert judged.irrelevant(1, 999, rng).tolist() == [0]
 
 
+def test_irrelevant_candidates_are_drawn_from_all_the_gaps():
+    corpus, queries, _ = swapped_labels()
+    grades = {corpus.ids[row]: int(row in (1, 2, 6, 11)) for row in (1, 2, 3, 5, 6, 9, 11)}
+    judged, rng = Judged.of(corpus, queries, {queries.ids[0]: grades}), np.random.default_rng(0)
+    drawn = {frozenset(judged.irrelevant(0, 2, rng).tolist()) for _ in range(50)}
+    assert drawn == set(map(frozenset, [(3, 5), (3, 9), (5, 9)]))
+
+
 def test_judgements_of_unreadable_molecules_are_left_out_with_them(tmp_path):
     (tmp_path / "all.csv").write_text("id,smiles\na,CCO\nb,CCN\nc,C1CC\n")
     write_qrels(tmp_path / "qrels", {"a": {"a": 1, "c": 1}, "b": {"b": 1, "c": 0}, "c": {"a": 1}})
