@@ -42,6 +42,7 @@ def test_semantic_relevance_is_learned():
     assert judged.average_precisions(ranker).mean() > 0.95
     rows = {line.split()[0]: line for line in lines[2:]}
     assert "kept" in rows[ranker.arch] and sum("kept" in line for line in lines) == 1
+    assert "embed" in rows["gmn"] and "short trial" in rows["gxnet"]
     assert rows.keys() >= {"random", "contains", "wl", "gxnet", *auto.OUTSIDERS}
 
 

@@ -78,7 +78,7 @@ class _Contest:
         self.pairs = int(np.clip(PAIRS_PER_SECOND * self.left, 600, MOST_PAIRS))
         self.sample = _narrowed(valid.sample(self.pairs, seed))
         chance = [
-            chance_precision(len(relevant), len(self.sample.candidates(query)))
+            chance_precision(len(relevant), self.sample.count(query))
             for query, relevant in enumerate(self.sample.relevant)
         ]
         self.chance = _Entry("random", precisions=chance)
@@ -100,32 +100,38 @@ class _Contest:
             return
         bag = self.trained("subtrees", share=0.25)
         untrained_gain = max(self._gain(contains), self._gain(words), 0.02)
-        semantic = self._gain(bag) > 2 * untrained_gain
-        self.trained("gxnet", share=0.35 if semantic else 0.85)
+        if self._gain(bag) > 2 * untrained_gain:
+            # Relevance follows what a graph is, so a vector for each does better than matching.
+            trials: dict[str, dict[str, Any]] = {"gmn": {"variant": "embed"}, "gxnet": {}}
+        else:
+            self.trained("gxnet", share=0.85)
+            trials = {"gmn": {}, "sprw" if kind == "text" else "isonet": {}}
         for name in OUTSIDERS:
             self.untrained(name, needed=SPARE_SECONDS)
-        trials = ["gmn", *(["sprw"] if kind == "text" else [] if semantic else ["isonet"])]
-        for arch in trials if self.leader.score < PERFECT else []:
-            self.trained(arch, share=0.25, steps=TRIAL_STEPS, needed=SPARE_SECONDS)
-        best_trial = max((self.entries.get(a, _Entry(a)) for a in trials), key=self._gain)
-        if self._gain(best_trial) >= PROMISING * self._gain(self.leader) > 0:
-            self.trained(best_trial.name, share=0.85, needed=SPARE_SECONDS + 3 * best_trial.seconds)
+        if self.leader.score >= PERFECT:
+            return
+        tried = [
+            self.trained(arch, 0.25, SPARE_SECONDS, trial_steps=TRIAL_STEPS, **settings)
+            for arch, settings in trials.items()
+        ]
+        best = max(tried, key=self._gain)
+        if self._gain(best) >= PROMISING * self._gain(self.leader) > 0:
+            self.trained(best.name, 0.85, SPARE_SECONDS + 3 * best.seconds, **trials[best.name])
 
     def untrained(self, name: str, needed: float = 0.0) -> _Entry:
         return self._enter(name, lambda: name, needed)
 
-    def trained(
-        self, arch: str, share: float, steps: int | None = None, needed: float = 1.0
-    ) -> _Entry:
-        """Train for at most that share of the time left and, in a trial, that many steps."""
-        options: dict[str, Any] = {"seed": self.seed, "report": self.report}
+    def trained(self, arch: str, share: float, needed: float = 1.0, **options: Any) -> _Entry:
+        """Train for at most that share of the time left. The options are those of `fit_ranker`."""
+        options |= {"seed": self.seed, "report": self.report}
         if self.deadline < math.inf:
             options["deadline"] = time.monotonic() + share * self.left
-        options["trial_steps"] = steps
-        valid = self.valid.sample(500) if steps else self.valid
+        is_trial = "trial_steps" in options
+        valid = self.valid.sample(500) if is_trial else self.valid
         entry = self._enter(arch, lambda: fit_ranker(self.train, valid, arch, **options), needed)
-        if steps and entry.ranker:
-            entry.note = ", ".join(filter(None, ["short trial", entry.note]))
+        if entry.ranker:
+            notes = options.get("variant"), "short trial" * is_trial, entry.note
+            entry.note = ", ".join(filter(None, notes))
         return entry
 
     def _enter(self, name: str, make: Callable[[], TrainedRanker | str], needed: float) -> _Entry:
@@ -181,7 +187,7 @@ class _Contest:
         return bool(others.average_precisions(self.leader.ranker).mean() >= PERFECT)
 
     def table(self) -> list[str]:
-        pairs = sum(len(self.sample.candidates(query)) for query in range(len(self.sample)))
+        pairs = self.sample.pairs
         lines = [
             f"Compared on {len(self.sample):,} validation queries ({pairs:,} pairs):",
             f"  {'ranker':<14}{'MAP':>6}{'seconds':>9}",
