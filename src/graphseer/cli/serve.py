@@ -84,7 +84,7 @@ def serve(
         raise InputError("Two rankers' folders have one name. Rename one of them.")
     with server.listen(host, port) as listener:
         service = Service(
-            explaining.explainer(Model.load(folder, device, precision)),
+            explaining.explainer(Model.load(folder, device, precision), threads),
             Library(Index.load(index) if index else None, trained),
             f"Model: {folder.resolve().name}" if folder else "HOMO–LUMO gap in eV, bundled model",
             round(max_upload * MEGABYTE),

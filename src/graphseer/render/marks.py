@@ -4,6 +4,7 @@ import colorsys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from graphseer.chem.search_columns import NEUTRAL
@@ -28,8 +29,7 @@ class Mark(NamedTuple):
     hue: float = 0.0
 
     def colour(self, lightness: float = 0.78) -> str:
-        channels = colorsys.hls_to_rgb(self.hue, lightness, 0.75)
-        return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
+        return _colour(self.hue, lightness)
 
     def ground(self) -> dict[str, Any]:
         """The style of a shape behind a node. Outlines differ too, not colours alone."""
@@ -93,6 +93,12 @@ def edge_key(u: int, v: int, directed: bool = False) -> Edge:
 
 def label_of(columns: Mapping[str, Sequence[Any]] | None, position: int) -> dict[str, Any]:
     return {name: values[position] for name, values in (columns or {}).items()}
+
+
+@lru_cache(1024)
+def _colour(hue: float, lightness: float) -> str:
+    channels = colorsys.hls_to_rgb(hue, lightness, 0.75)
+    return "#" + "".join(f"{round(255 * channel):02x}" for channel in channels)
 
 
 def _state(same: bool) -> State:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +27,17 @@ def number(value: float | None, digits: int = 4) -> str:
 
 def element(name: str, *children: object, **attributes: object) -> Markup:
     """An SVG element. Underscores in the names of attributes become hyphens; None omits one."""
-    written = "".join(
-        f' {key.rstrip("_").replace("_", "-")}="{_attribute(value)}"'
-        for key, value in attributes.items()
-        if value is not None
-    )
-    inside = "".join(map(escape, children))
+    written = "".join(starmap(_attribute, attributes.items()))
+    inside = "".join([child if type(child) is Markup else escape(child) for child in children])
     return Markup(f"<{name}{written}>{inside}</{name}>" if inside else f"<{name}{written}/>")
 
 
-def _attribute(value: object) -> str:
-    return f"{value:.2f}".rstrip("0").rstrip(".") if isinstance(value, float) else escape(value)
+@lru_cache(1 << 14, typed=True)  # most recur: styles, and a query's places beside every hit
+def _attribute(name: str, value: object) -> str:
+    if value is None:
+        return ""
+    written = f"{value:.2f}".rstrip("0").rstrip(".") if isinstance(value, float) else escape(value)
+    return f' {name.rstrip("_").replace("_", "-")}="{written}"'
 
 
 def coordinates(points: Iterable[complex]) -> str:

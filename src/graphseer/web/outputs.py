@@ -14,7 +14,7 @@ from starlette.responses import Response
 from graphseer.errors import InputError
 from graphseer.execution.streams import batched
 from graphseer.formats.tables import as_text
-from graphseer.formats.writers import Writer, open_writer
+from graphseer.formats.writers import Writer, json_record, open_writer
 from graphseer.web.work import Turns
 
 _MEDIA = {
@@ -54,17 +54,14 @@ class Sheet:
 
     async def response(self, kind: str, turns: Turns) -> Response:
         if kind == "json":
-            rows = ",".join(await turns.collect(self._json_rows()))
+            records = (json_record(self.columns, cells) for cells, _ in self.rows)
+            rows = ",".join(await turns.collect(records))
             body = f'{{"rows":[{rows}],"remarks":{json.dumps(list(self.remarks))}}}'
             return Response(body, media_type="application/json")
         if kind == "sdf" and self.structure is None:
             raise InputError("Only molecules can be written as sdf.")
         saving = {"content-disposition": f'attachment; filename="{self.name}.{kind}"'}
         return Response(await self._file(kind, turns), headers=saving, media_type=_MEDIA[kind])
-
-    def _json_rows(self) -> Iterator[str]:
-        for cells, _ in self.rows:
-            yield json.dumps(dict(zip(self.columns, map(_finite, cells), strict=True)), default=str)
 
     async def _file(self, kind: str, turns: Turns) -> bytes:
         # A workbook types its text as text; CSV can't.
@@ -88,15 +85,6 @@ def as_inert(cell: Any) -> Any:
     if not isinstance(cell, str) or not cell.lstrip().startswith(_FORMULA_STARTS):
         return cell
     return cell if _as_number(cell.replace(",", ".")) is not None else f"'{cell}"
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN and no infinity. A cell of a Parquet file may be a list or a record."""
-    if isinstance(value, list | tuple):
-        return list(map(_finite, value))
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _sort_keys(texts: list[str]) -> Iterator[tuple[int, Any]]:

@@ -44,7 +44,8 @@ def nested(arrays: Mapping[str, np.ndarray]) -> SimpleNamespace:
 
 
 def _linear(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
-    y = x @ weight.T
+    # Row by row: a whole product wakes BLAS's threads, which then spin on the beam's cores.
+    y = (x[:, None] @ weight.T)[:, 0] if x.ndim == 2 else x @ weight.T
     if bias is not None:
         y += bias
     return y
