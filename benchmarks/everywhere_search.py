@@ -109,7 +109,7 @@ def calls(case):
     }
     rows = graphs if case.size <= MOST_FITTED else query
     for name in KERNELS:
-        work[name] = lambda kernel=getattr(gs, name): kernel().fit(graphs).transform(rows)
+        work[name] = lambda name=name: getattr(gs, name)().fit(graphs).transform(rows)
     run = {"-1": dict(zip(graphs.ids, np.linspace(1, 0, len(graphs)), strict=True))}
     work["evaluate_run"] = partial(evaluate_run, run, case.qrels)
     for name, call in work.items():
