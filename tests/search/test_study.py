@@ -3,7 +3,6 @@ import json
 from dataclasses import asdict, replace
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from click.testing import CliRunner
 
