@@ -8,6 +8,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+SHARED = (os.environ.get("TMPDIR", "/tmp"), "/dev/shm")
+
 
 def provide() -> None:
     if os.name != "posix" or os.environ.get("NUMBA_CACHE_DIR") or _writable(Path(__file__).parent):
@@ -15,7 +17,7 @@ def provide() -> None:
     home = os.path.expanduser("~/.cache")  # noqa: PTH111, as Path's raises for an unknown user
     if _writable(Path(os.environ.get("XDG_CACHE_HOME", home))):
         return
-    for shared in (os.environ.get("TMPDIR", "/tmp"), "/dev/shm"):
+    for shared in SHARED:
         with suppress(OSError):
             (folder := Path(shared, f"graphseer-kernels-{os.getuid()}")).mkdir(0o700, exist_ok=True)
             # numba runs what it finds there, so nobody else may have been able to write it.

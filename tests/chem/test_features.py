@@ -10,6 +10,7 @@ from rdkit.Chem import AllChem, ChemicalFeatures, rdMolDescriptors
 
 from graphseer.chem import atoms_and_bonds, columns
 from graphseer.chem.columns import Featurisation
+from graphseer.chem.features import Molecules
 from graphseer.chem.featurise import featurise
 from graphseer.errors import InputError
 from graphseer.graphs.collection import ARRAYS
@@ -52,6 +53,17 @@ def test_the_binary_form_is_decoded_as_the_api_reports(monkeypatch):
         _, atoms, _, bonds = atoms_and_bonds.tabulate(mols)
     np.testing.assert_array_equal(atoms, np.vstack([atoms_and_bonds._ask_atoms(m) for m in mols]))
     np.testing.assert_array_equal(bonds, np.vstack([atoms_and_bonds._ask_bonds(m) for m in mols]))
+
+
+def test_a_packed_molecule_has_the_features_of_the_whole_one():
+    smiles = [s for s in SMILES if "@" not in s and "|" not in s] + ["c1ccncc1" + "CO" * 130]
+    mols = [Chem.MolFromSmiles(s) for s in smiles]
+    whole, packed = (
+        Molecules(given).graphs(Featurisation())
+        for given in (mols, list(map(atoms_and_bonds.Packed.of, mols)))
+    )
+    np.testing.assert_array_equal(packed.node_labels, whole.node_labels)
+    np.testing.assert_array_equal(packed.edge_labels, whole.edge_labels)
 
 
 def test_report_features_equal_rdkit():

@@ -179,3 +179,23 @@ def test_mapped_shards_give_the_graphs_of_their_rows(graphseer, small_shards, co
             )
     with pytest.raises(IndexError):
         mapped[np.array([62])]
+
+
+def test_a_molecule_that_hung_is_neither_explained_nor_drawn(graphseer, faulty_rdkit):
+    Path("t.csv").write_text("id,smiles\na,CCO\nb,[Kr]\n")
+    graphseer("predict", "-i", "t.csv", "-o", "why.sdf", "--explain", "--molecule-timeout", 1)
+    found = [(m.GetProp("_Name"), Chem.MolToSmiles(m)) for m in Chem.SDMolSupplier("why.sdf")]
+    assert found == [("a", "CCO"), ("b", "")]
+    assert "gave up after 1 seconds" in Path("why.sdf").read_text()
+
+
+def test_workers_draw_the_same_sd_file(graphseer, table, monkeypatch):
+    graphseer("predict", "-i", table(row3="?"), "-o", "here.sdf")
+    monkeypatch.setattr("graphseer.formats.writers._DRAWINGS_WORTH_WORKERS", 0)
+    graphseer("predict", "-i", "t.csv", "-o", "there.sdf")
+    assert Path("here.sdf").read_text() == Path("there.sdf").read_text()
+
+
+def test_python_takes_a_featurised_folder_by_its_name(graphseer, table):
+    graphseer(*FEATURIZE, "-o", "f")
+    np.testing.assert_allclose(gs.predict("f"), gs.predict(ORDINARY[:170]), atol=0.02)

@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 from pyarrow import parquet
 from rdkit import Chem, DataStructs
-from rdkit.Chem import rdFingerprintGenerator
+from rdkit.Chem import rdDistGeom, rdFingerprintGenerator
 
 import graphseer as gs
 from graphseer.explanation import occlusion
@@ -240,3 +240,15 @@ def test_notebooks_show_the_first_rows_with_pictures(tmp_path):
         assert len(pictures(cell, "molecule")) == 19 and "first 20 of 25" in words(cell)
     assert coloured.find(".//circle") is not None and plain.find(".//circle") is None
     assert len(pictures(parse(tmp_path / "all.html"), "molecule")) == 24
+
+
+def test_rdkit_molecules_bring_their_coordinates():
+    model = gs.Model.load(Path(__file__).parent.parent / "prediction/stored/v1/graphormer")
+    [member] = model.members
+    features = replace(member.featurisation, conformers="file")
+    model = replace(model, members=[replace(member, featurisation=features)])
+    mol = Chem.AddHs(Chem.MolFromSmiles("CC(C)CO"))
+    rdDistGeom.EmbedMolecule(mol, randomSeed=0)
+    why = gs.explain([Chem.RemoveHs(mol)], model)
+    assert why.predictions.errors == [""]
+    assert why.contributions[0].shape == (5, len(model.targets))

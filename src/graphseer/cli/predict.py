@@ -81,8 +81,10 @@ def predict(
         # On a cluster, the model is loaded here only to check it and to name the columns.
         here = replace(predictor, device="cpu") if scheduler else predictor
         result = Extended(table, column_types(here.model.targets))
-        sealed = {**predictor.settings(), "timeout": executor.seconds}
-        run = stack.enter_context(resumable(output, sealed)) if output else None
+        run = None
+        if output:
+            sealed = {**predictor.settings(), "timeout": executor.seconds}
+            run = stack.enter_context(resumable(output, sealed))
         write = stack.enter_context(result.writing(output, executor))
         feeders = replace(executor, workers=0 if stored else here.feeders(cores))
         stack.enter_context(budget.limit(max(1, cores - feeders.workers)))

@@ -25,18 +25,19 @@ def _speaks() -> bool:
 
 @contextmanager
 def _bar(title: str, total: float | None) -> Iterator[Callable[[float, str], None]]:
+    if not (sys.stderr.isatty() and _speaks()):
+        yield lambda done, text: None
+        return
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    console = Console(stderr=True)
     columns = title, BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}")
     with Progress(
         *columns,
-        console=console,
+        console=Console(stderr=True),
         transient=True,
         refresh_per_second=2,
         redirect_stdout=False,
-        disable=not (console.is_terminal and _speaks()),
     ) as progress:
         task = progress.add_task("", total=total)
         yield lambda done, text: progress.update(task, completed=done, description=text)

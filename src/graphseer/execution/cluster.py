@@ -9,12 +9,12 @@ import pickle
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
-from importlib import metadata
 from typing import Any
 
 import cloudpickle
 
 from graphseer import __version__
+from graphseer.chem.columns import installed_rdkit
 from graphseer.errors import InputError
 from graphseer.execution.jobs import Job, insist
 from graphseer.execution.processes import Crew
@@ -72,5 +72,5 @@ def run_task(versions: str, task: bytes) -> bytes:
 @cache
 def _versions() -> str:
     """Features may differ between releases, and a result must not depend on who computed it."""
-    found = (f"RDKit {package.version}" for package in metadata.distributions(name="rdkit"))
-    return f"graphseer {__version__} and {next(found, 'no RDKit')}"
+    rdkit = installed_rdkit()
+    return f"graphseer {__version__} and " + (f"RDKit {rdkit}" if rdkit else "no RDKit")

@@ -7,7 +7,6 @@ from typing import Any
 
 from graphseer import threads
 from graphseer.chem.atom_order import smiles_order
-from graphseer.chem.parsing import as_smiles
 from graphseer.errors import InputError
 from graphseer.explanation.explainer import Atoms, Explainer, Explanation
 from graphseer.explanation.nearest import Measured
@@ -15,7 +14,7 @@ from graphseer.formats.featurised import open_source
 from graphseer.formats.featurising import Chunk
 from graphseer.graphs import Graphs
 from graphseer.prediction.api import as_model
-from graphseer.prediction.inputs import as_graphs, as_list, as_path
+from graphseer.prediction.inputs import as_list, as_path, graphs_and_smiles
 from graphseer.prediction.model import Model
 
 __all__ = ["Explanation", "explain"]
@@ -47,8 +46,8 @@ def explain(
         if path := as_path(molecules):
             return _explain_file(explainer, path, threads.workers(n_jobs))
         given = as_list(molecules)
-        smiles = [as_smiles(molecule).strip() for molecule in given]
-        explanation = explainer.explain(as_graphs(smiles, model.featurisation, n_jobs), smiles)
+        graphs, smiles = graphs_and_smiles(given, model.featurisation, n_jobs)
+        explanation = explainer.explain(graphs, [text.strip() for text in smiles])
     return replace(explanation, atoms=list(map(_as_given, explanation.atoms, given)))
 
 

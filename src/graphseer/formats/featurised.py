@@ -152,8 +152,8 @@ class StoredMolecules:
         ]
 
     def graphs(self, shard: Path) -> Graphs:
-        graphs = self.load(shard)
-        text = {name: c for name, c in graphs.columns.items() if name not in self._row_columns()}
+        graphs, of_rows = self.load(shard), set(self._row_columns())
+        text = {name: c for name, c in graphs.columns.items() if name not in of_rows}
         # Notes on conformers don't concern a model that reads none.
         if self.featurisation.conformers == "none" and len(text["note"].data):
             text["note"] = Strings.of(map(_without_conformer_notes, text["note"]))

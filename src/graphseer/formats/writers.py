@@ -210,6 +210,8 @@ def _workbook(path: Path, columns: Sequence[str]) -> Iterator[Writer]:
             raise InputError(f"A workbook holds {room:,} {unit}. Write .csv or .parquet.")
 
     def cell(value: Any) -> Any:
+        if value is None or value == "":
+            return None
         plain = isinstance(value, KNOWN_TYPES) and not getattr(value, "tzinfo", None)
         # A workbook keeps 15 digits of a number, and has no infinity.
         inexact = (isinstance(value, int) and abs(value) >= 10**15) or value in (inf, -inf)

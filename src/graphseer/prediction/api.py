@@ -7,7 +7,7 @@ from typing import Any
 
 from graphseer import threads
 from graphseer.graphs import Graphs
-from graphseer.prediction.inputs import as_graphs, as_list, as_path
+from graphseer.prediction.inputs import as_graphs, as_list, as_path, graphs_and_smiles
 from graphseer.prediction.model import Model
 from graphseer.prediction.predictions import Predictions
 
@@ -21,14 +21,11 @@ def predict(
 
     A molecule that can't be read gets NaN, and its reason in `errors`.
     """
-    model, smiles = as_model(model), []
-    if not (isinstance(molecules, Graphs) or as_path(molecules)):
-        from graphseer.chem.parsing import as_smiles
-
-        molecules = as_list(molecules)
-        smiles = list(map(as_smiles, molecules))
-        molecules = molecules if model.featurisation.conformers == "file" else smiles
-    graphs = as_graphs(molecules, model.featurisation, n_jobs)
+    model = as_model(model)
+    if isinstance(molecules, Graphs) or as_path(molecules):
+        graphs, smiles = as_graphs(molecules, model.featurisation, n_jobs), list[str]()
+    else:
+        graphs, smiles = graphs_and_smiles(as_list(molecules), model.featurisation, n_jobs)
     with threads.limit(n_jobs):
         return replace(model.predict(graphs), smiles=smiles)
 

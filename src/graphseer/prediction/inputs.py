@@ -1,5 +1,6 @@
 """Whatever a Python caller passes as molecules, as `Graphs`."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from graphseer import threads
 from graphseer.chem.columns import Featurisation
 from graphseer.errors import InputError
 from graphseer.formats.featurised import Source, featurise_table, open_source
+from graphseer.formats.folders import MANIFEST
 from graphseer.formats.molecules import MOLECULE_EXTENSIONS, table_of_smiles
 from graphseer.formats.text import extension
 from graphseer.graphs import Graphs
@@ -24,21 +26,31 @@ def as_graphs(molecules: Any, featurisation: Featurisation, n_jobs: int | None) 
     if path := as_path(molecules):
         with open_source(path, featurisation, threads.workers(n_jobs)) as source:
             return _joined(source, featurisation)
+    return graphs_and_smiles(as_list(molecules), featurisation, n_jobs)[0]
+
+
+def graphs_and_smiles(
+    molecules: list[Any], featurisation: Featurisation, n_jobs: int | None
+) -> tuple[Graphs, list[str]]:
+    """Of SMILES or RDKit molecules."""
     from graphseer.chem.parsing import as_smiles
 
-    cells = as_list(molecules)
-    table = table_of_smiles(map(as_smiles, cells))
+    table = table_of_smiles(smiles := list(map(as_smiles, molecules)))
     if featurisation.conformers == "file":
         from graphseer.chem.conformers import molfile_of
 
-        rows = zip(table.rows, cells, strict=True)
-        table.rows = (row._replace(molfile=molfile_of(cell)) for row, cell in rows)
-    return _joined(featurise_table(table, featurisation, threads.workers(n_jobs)), featurisation)
+        rows = zip(table.rows, molecules, strict=True)
+        table.rows = (row._replace(molfile=molfile_of(molecule)) for row, molecule in rows)
+    source = featurise_table(table, featurisation, threads.workers(n_jobs))
+    return _joined(source, featurisation), smiles
 
 
 def as_path(molecules: Any) -> Path | None:
     """The file or folder, if that is what was passed. No SMILES ends like a file's name."""
-    if isinstance(molecules, str) and extension(Path(molecules)) in MOLECULE_EXTENSIONS:
+    if isinstance(molecules, str) and (
+        extension(Path(molecules)) in MOLECULE_EXTENSIONS
+        or os.path.isfile(f"{molecules}/{MANIFEST}")  # noqa: PTH113, as Path's raises if it is long
+    ):
         return Path(molecules)
     return molecules if isinstance(molecules, Path) else None
 
