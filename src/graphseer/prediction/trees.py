@@ -15,6 +15,7 @@ from graphseer.prediction.descriptors import describe
 from graphseer.prediction.members import TREES
 
 LEAF = -1
+ROWS_IN_CACHE = 256
 ARRAYS = ("vocabulary", "offsets", "roots", "branches", "numbers")
 
 
@@ -31,7 +32,7 @@ class Trees:
     def checked(
         cls, featurisation: Featurisation, n_targets: int, arrays: Mapping[str, np.ndarray]
     ) -> "Trees":
-        """From stored arrays. Children follow their parents, so every path ends."""
+        """From stored arrays. Each tree's nodes lie together, and children follow their parents."""
         trees = cls(featurisation, *(arrays[name] for name in ARRAYS))
         inner = np.flatnonzero(trees.branches[:, 0] != LEAF)
         if len(trees.offsets) != n_targets or np.any(inner >= trees.branches[inner, 1:].T):
@@ -41,7 +42,10 @@ class Trees:
     def outputs(self, graphs: Graphs, precision: str) -> np.ndarray:
         features = describe(self.featurisation.select(graphs), self.vocabulary)
         sums = np.tile(self.offsets, (len(graphs), 1))
-        _add_leaves(features, self.roots, self.branches, self.numbers, sums)
+        for start in range(0, len(graphs), ROWS_IN_CACHE):
+            rows = slice(start, start + ROWS_IN_CACHE)
+            columns = np.ascontiguousarray(features[rows].T)
+            _add_leaves(columns, self.roots, self.branches, self.numbers, sums[rows])
         sums[graphs.sizes == 0] = np.nan
         return np.stack([sums, 0 * sums], axis=1, dtype=np.float32)
 
@@ -54,15 +58,29 @@ class Trees:
 
 @numba.njit(cache=True, nogil=True, boundscheck=True)
 def _add_leaves(
-    features: np.ndarray,
+    columns: np.ndarray,
     roots: np.ndarray,
     branches: np.ndarray,
     numbers: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    for row in range(len(features)):
-        for tree in range(len(roots)):
-            node = roots[tree, 0]
-            while branches[node, 0] != LEAF:
-                node = branches[node, 1 + (features[row, branches[node, 0]] > numbers[node])]
-            sums[row, roots[tree, 1]] += numbers[node]
+    """All rows pass each node together, which vectorises. Following one row would mispredict."""
+    places = np.empty(len(sums), np.int32)
+    for tree in range(len(roots)):
+        end = roots[tree + 1, 0] if tree + 1 < len(roots) else len(branches)
+        places[:] = roots[tree, 0]
+        for node in range(roots[tree, 0], end):
+            feature, left, right = branches[node, 0], branches[node, 1], branches[node, 2]
+            if feature != LEAF:
+                _descend(places, np.int32(node), columns[feature], numbers[node], left, right)
+        for row in range(len(sums)):
+            sums[row, roots[tree, 1]] += numbers[places[row]]
+
+
+@numba.njit(cache=True, nogil=True)
+def _descend(
+    places: np.ndarray, node: Any, values: np.ndarray, threshold: float, left: int, right: int
+) -> None:
+    for row in range(len(places)):
+        child = right if values[row] > threshold else left
+        places[row] = child if places[row] == node else places[row]
