@@ -4,7 +4,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import numba
+
 from graphseer.errors import InputError
+from graphseer.execution.executor import Executor
 from graphseer.formats.tables import distinct_names
 from graphseer.formats.text import extension
 from graphseer.formats.trec import write_run
@@ -36,7 +39,8 @@ def write_hits(results: Iterable[Hits], index: Index, path: Path | None, tag: st
     stored = [name for name in index.columns if not (is_sdf and name == "title")]
     own = COLUMNS + ["matched_atoms"] * is_sdf
     structure = len(own) + stored.index("smiles") if is_sdf else None
-    with open_writer(path, own + distinct_names(stored, own), structure=structure) as out:
+    columns, executor = own + distinct_names(stored, own), Executor.of(numba.get_num_threads())
+    with open_writer(path, columns, structure=structure, executor=executor) as out:
         for before, hits in _in_pieces(results):
             values: list[Iterable[Any]] = [
                 [hits.query.ids[0]] * len(hits),
