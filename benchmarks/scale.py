@@ -58,19 +58,21 @@ def cost(*arguments):
     return sum(os.times()[2:4]) - sum(before[2:4]), peak / 1e6
 
 
-def main(data, sizes, folder):
+def main(data, sizes, trains, folder):
     tiny = tiny_model(write_rows(data, 1000, folder / "few.csv"), folder / "tiny")
     harness.print_header("Command", "Rows", "CPU seconds", "Peak private MB")
     totals = []
     for rows in sizes:
         table, features = write_rows(data, rows, folder / "rows.csv"), folder / f"features-{rows}"
-        model = folder / f"model-{rows}"
+        model = folder / f"model-{rows}" if trains else tiny
         costs = []
         for command in (
             ["featurize", "-i", table, "-o", features, "--model", tiny],
             ["train", "-i", features, "-o", model, "--from", tiny, "--epochs", 1, "--no-trees"],
             ["predict", "-i", features, "-o", folder / "predicted.csv", "--model", model],
         ):
+            if command[0] == "train" and not trains:
+                continue
             costs.append(cost(*command))
             harness.print_row(command[0], f"{rows:,}", *(f"{x:,.0f}" for x in costs[-1]))
         totals.append(sum(seconds for seconds, _ in costs))
@@ -81,6 +83,7 @@ def main(data, sizes, folder):
 if __name__ == "__main__":
     parser = harness.parser(__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[ROWS // 10, ROWS])
+    parser.add_argument("--no-training", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(options.data, options.rows, Path(scratch))
+        main(options.data, options.rows, not options.no_training, Path(scratch))

@@ -18,7 +18,7 @@ FROM_MOLFILE = "from_molfile"  # a text column of the job's result: SMILES that 
 
 _ROWS_IN_CACHE = 200
 # By conformer mode: the rows in a batch, and the seconds after which a molecule counts as hung.
-_PACE = {"fast": (100, 60.0), "paper": (10, 600.0)}
+_PACE = {"fast": (100, 60.0), "paper": (4, 600.0)}
 _PACE_WITHOUT_EMBEDDING = 1000, 30.0
 
 
