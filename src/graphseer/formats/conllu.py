@@ -57,8 +57,8 @@ def _sentences(path: Path) -> Iterator[Sentence]:
             try:
                 if content.startswith("#"):
                     comments |= _comment(content)
-                elif content and (word := _word(fields, len(words) + 1)):
-                    words.append(word)
+                elif content and (new := _word(fields, len(words) + 1)):
+                    words.append(new)
                     lines.append(line)
             except InputError as error:
                 raise InputError(f"{path}, line {line}: {error}") from None
