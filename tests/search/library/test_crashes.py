@@ -58,12 +58,12 @@ def test_a_crash_leaves_the_old_index_or_the_new(tmp_path, monkeypatch):
 
 def test_workers_write_the_same_index_and_survive_a_crashing_molecule(graphseer, monkeypatch):
     from graphseer.execution.processes import end_resting_workers
-    from graphseer.formats import records
+    from graphseer.formats import row_jobs
 
     Path("faults").mkdir()
     shutil.copy(Path(__file__).parents[2] / "execution/faults/sitecustomize.py", "faults")
     graphseer("index", "-i", table("a.csv", range(120)), "-o", "here")
-    monkeypatch.setattr(records, "ROWS_WORTH_WORKERS", 0)
+    monkeypatch.setattr(row_jobs, "BATCHES_WORTH_WORKERS", 0)
     end_resting_workers()
     monkeypatch.syspath_prepend(Path("faults").resolve())
     Path("a.csv").write_text(Path("a.csv").read_text() + "xenon,[Xe]\n")

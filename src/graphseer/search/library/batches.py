@@ -13,12 +13,14 @@ from graphseer.execution.executor import Executor
 from graphseer.execution.jobs import Job
 from graphseer.execution.streams import batched
 from graphseer.formats.folders import load_graphs, save_graphs
-from graphseer.formats.records import ROWS_WORTH_WORKERS, Header
+from graphseer.formats.records import Header
 from graphseer.formats.tables import Row
 from graphseer.graphs import Graphs
 from graphseer.graphs.ragged import take_rows
 from graphseer.search.library.profile import profile_rows
 from graphseer.search.library.screen import screen_rows
+
+MOLECULES_WORTH_WORKERS = 8_000  # these have been parsed before, so a few need no guard
 
 Arrays = dict[str, np.ndarray]
 Kernels = Mapping[str, Mapping[str, Any]]  # the names and settings of those to store
@@ -82,8 +84,7 @@ def molecule_facts(molecules: Graphs) -> Arrays:
 
     job, executor = Job(facts_of_smiles, _refuse, rows=500), Executor.of(numba.get_num_threads())
     parts = batched(molecules.columns["smiles"], job.rows)
-    # These molecules have been parsed before, so they need no guard.
-    is_shared = executor.workers and len(molecules) >= 2 * ROWS_WORTH_WORKERS
+    is_shared = executor.workers and len(molecules) >= MOLECULES_WORTH_WORKERS
     return _join(list(executor.map(job, parts) if is_shared else map(job.compute, parts)))
 
 

@@ -6,7 +6,6 @@ list of entries replaces the old.
 """
 
 import math
-import mmap
 import os
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,25 +14,18 @@ from typing import Any
 
 import numpy as np
 
-from graphseer.formats.folders import allow_open_files
+from graphseer.formats.folders import map_file
 
 Entries = Mapping[str, Mapping[str, Any]]
-
-
-def map_arrays(folder: Path, entries: Entries) -> dict[str, np.ndarray]:
-    allow_open_files(len(entries))
-    return {name: map_array(folder, entry) for name, entry in entries.items()}
 
 
 def map_array(folder: Path, entry: Mapping[str, Any]) -> np.ndarray:
     """Read-only. Raises ValueError if the file is too short."""
     if not (size := _bytes(entry)):
         return np.frombuffer(b"", entry["dtype"]).reshape(entry["shape"])
-    with (folder / Path(entry["file"]).name).open("rb") as stream:
-        if os.fstat(stream.fileno()).st_size < size:
-            raise ValueError(f"{entry['file']} is cut short")
-        memory = mmap.mmap(stream.fileno(), size, access=mmap.ACCESS_READ)
-    return np.frombuffer(memory, entry["dtype"]).reshape(entry["shape"])
+    if len(data := map_file(folder / Path(entry["file"]).name)) < size:
+        raise ValueError(f"{entry['file']} is cut short")
+    return data[:size].view(entry["dtype"]).reshape(entry["shape"])
 
 
 def tidy(folder: Path, entries: Entries) -> None:

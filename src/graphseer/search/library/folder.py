@@ -25,7 +25,7 @@ from graphseer.graphs import Graphs, Schema, Strings
 from graphseer.graphs.collection import ARRAYS
 from graphseer.graphs.labels import align
 from graphseer.search.library.catalog import Catalog, Source
-from graphseer.search.library.files import ArrayFiles, map_arrays, tidy
+from graphseer.search.library.files import ArrayFiles, map_array, tidy
 
 INDEX_FOLDER = FolderFormat("index", 3)
 ARRAY_FOLDER, LOCK = "arrays", "write.lock"
@@ -57,7 +57,7 @@ def open_catalog(path: Path) -> Catalog:
 
 
 def map_catalog(folder: Path, manifest: Mapping[str, Any]) -> Catalog:
-    arrays = map_arrays(folder, manifest["arrays"])
+    arrays = {name: map_array(folder, entry) for name, entry in manifest["arrays"].items()}
 
     def text(number: int) -> Strings:
         return Strings(arrays[f"text{number}_ptr"], arrays[f"text{number}_data"])

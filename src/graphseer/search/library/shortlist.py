@@ -123,7 +123,7 @@ def _best_rated(
 
 def _whole(weights: np.ndarray) -> tuple[np.ndarray, float]:
     """As 16-bit integers, which are summed twice as fast, and their unit. No sum can overflow."""
-    largest = max(weights.clip(min=0).sum(), -weights.clip(max=0).sum(), 1e-20)
+    largest = max((np.abs(weights).sum() + abs(weights.sum())) / 2, 1e-20)
     unit = largest / (32_767 - len(weights))
     return np.rint(weights / unit).astype(np.int16), float(unit)
 

@@ -18,8 +18,8 @@ from graphseer.execution.executor import Executor
 from graphseer.execution.jobs import Job
 from graphseer.execution.streams import batched, paired
 from graphseer.formats import read, records, shards
-from graphseer.formats.folders import allow_open_files
 from graphseer.formats.molecules import open_molecules
+from graphseer.formats.row_jobs import are_few
 from graphseer.formats.tables import Row
 from graphseer.graphs import Graphs, Schema, Strings
 from graphseer.search.encoding import first_record
@@ -171,12 +171,11 @@ def _add_molecules(draft: Draft, file: File, run: shards.Run) -> None:
     with open_molecules(file.path, file.smiles_column, convert=False) as table:
         draft.begin(file.path.name, table.decimal_comma)
         header, executor = records.Header(table.columns, table.structure), file.executor
-        allow_open_files(2 * len(table.columns))
         job = Job(partial(_compute, header, draft.kernels), records.excuse)
 
         def compute(missing: Iterator[list[Row]]) -> Iterator[list[Batch]]:
             first = next(missing)
-            if executor.scheduler or executor.seconds or not header.are_few(first):
+            if executor.scheduler or executor.seconds or not are_few(first, table, job):
                 return executor.map_shards(job, chain([first], missing), on_rows=file.on_rows)
             return ([job.compute(rows)] for rows in chain([first], missing))
 
