@@ -10,6 +10,7 @@ import time
 import warnings
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -136,10 +137,9 @@ def by_command(cases, only):
 
 
 def by_call(cases, only):
-    with limit(1):
-        for case in {case.name: case for case in cases}.values():  # loads libraries and kernels
-            measured(calls(Case(case.data, case.folder.parent, case.name, 2)), only)
-        return {case.title: measured(calls(case), only) for case in cases}
+    for case in {case.name: case for case in cases}.values():  # loads libraries and kernels
+        measured(calls(Case(case.data, case.folder.parent, case.name, 2)), only)
+    return {case.title: measured(calls(case), only) for case in cases}
 
 
 def by_install(cases, only):
@@ -150,22 +150,25 @@ def by_install(cases, only):
         return columns | {t: measured(commands(cases[0]), only) for t in ("Read-only", "Again")}
 
 
-TABLES = {"commands": by_command, "calls": by_call, "installs": by_install}
-
-if __name__ == "__main__":
-    parser = harness.parser(__doc__)
+def main(description, tables, sets=SETS):
+    parser = harness.parser(description)
     parser.add_argument("--work", type=Path, required=True, help="a folder for the inputs")
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=list(SETS))
+    parser.add_argument("--sets", nargs="+", choices=sets, default=list(sets))
     parser.add_argument("--sizes", type=int, nargs="+", default=[1, 1_000, 100_000])
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--tables", nargs="+", choices=tables, default=list(tables))
     parser.add_argument("--only", default="", help="a regular expression for the rows")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     cases = [Case(options.data, options.work, s, n) for s in options.sets for n in options.sizes]
     for table in options.tables:
-        columns = TABLES[table](cases, options.only)
+        with limit(1):
+            columns = tables[table](cases, options.only)
         print()
         harness.print_header("CPU seconds", *columns)
-        for name in next(iter(columns.values())):
+        for name in dict.fromkeys(chain(*columns.values())):
             cells = (f"{c[name]:.3f}" if name in c else "" for c in columns.values())
             harness.print_row(name, *cells)
+
+
+if __name__ == "__main__":
+    main(__doc__, {"commands": by_command, "calls": by_call, "installs": by_install})
