@@ -11,7 +11,7 @@ import numba
 
 from graphseer.execution.streams import Item, Result, in_order
 
-SLICES_PER_THREAD = 4  # so that all end at about the same time
+SLICES_PER_THREAD = 2  # so that all end at about the same time
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

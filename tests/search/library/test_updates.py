@@ -178,14 +178,14 @@ def test_searches_go_on_during_updates(tmp_path):
 
 def test_opening_retries_when_an_update_frees_the_files(tmp_path, monkeypatch):
     gs.Index.build(["CCO"], tmp_path / "i")
-    map_arrays = folder.map_arrays
+    map_array = folder.map_array
 
     def rebuilt_meanwhile(*arguments):
-        monkeypatch.setattr(folder, "map_arrays", map_arrays)
+        monkeypatch.setattr(folder, "map_array", map_array)
         gs.Index.build(["CCO", "CCN"], tmp_path / "i")
-        return map_arrays(*arguments)
+        return map_array(*arguments)
 
-    monkeypatch.setattr(folder, "map_arrays", rebuilt_meanwhile)
+    monkeypatch.setattr(folder, "map_array", rebuilt_meanwhile)
     assert len(gs.Index.load(tmp_path / "i")) == 2
 
 
