@@ -117,18 +117,6 @@ def save_graphs(graphs: Graphs, folder: Path) -> None:
     (folder / "graphs.json").write_text(json.dumps(description))
 
 
-def allow_open_files(maps: int) -> None:
-    """Each map keeps its file open, and a wide table has more than a process may open at first."""
-    if os.name == "posix":
-        import resource
-
-        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if 0 <= allowed < (wanted := 4 * maps + 256):
-            resource.setrlimit(
-                resource.RLIMIT_NOFILE, (wanted if most < 0 else min(wanted, most), most)
-            )
-
-
 def load_graphs(folder: Path) -> Graphs:
     """Memory-map what `save_graphs` wrote."""
     description = _description(folder)

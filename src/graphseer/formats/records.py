@@ -24,9 +24,6 @@ from graphseer.graphs.build import LINE, label_text, refuse_repeated_ids
 # Internal text columns: each atom's position in its molfile, why a row can't be read, and the
 # pattern of a SMARTS query.
 ATOMS, PROBLEM, SMARTS = "_atoms", "_problem", "_smarts"
-# Starting a worker takes most of a second, so a few ordinary molecules are read here.
-ROWS_WORTH_WORKERS = 4_000
-ORDINARY_LENGTH = 120
 
 Skip = Callable[[str], None]
 
@@ -76,14 +73,6 @@ class Header:
             **{n: [as_text(r.values[c]) for r in rows] for n, c in zip(names, others, strict=True)},
             LINE: [str(row.line) for row in rows],
         }
-
-    def are_few(self, rows: Sequence[Row]) -> bool:
-        """Whether these rows are better read in this process than by a guarded worker."""
-        return len(rows) < ROWS_WORTH_WORKERS and all(
-            len(as_text(row.values[self.structure])) <= ORDINARY_LENGTH
-            and row.molfile.count("\n") <= 2 * ORDINARY_LENGTH
-            for row in rows
-        )
 
     def parse(self, rows: Sequence[Row]) -> tuple[Graphs, Any]:
         """A graph for each row, and RDKit's `Molecules`. A row with a PROBLEM has no nodes."""
