@@ -4,23 +4,19 @@ Molecules are HIV's and graphs AIDS's, repeated as needed. Cells are CPU seconds
 """
 
 import csv
-import warnings
 import zipfile
 from collections import deque
 from functools import partial
-from itertools import product
-from pathlib import Path
 
 import numpy as np
 
 import graphseer as gs
 from benchmarks import harness
-from benchmarks.everywhere_search import Case, cpu_seconds, measured
+from benchmarks.everywhere_search import Case, cpu_seconds, main, measured
 from graphseer.formats.molecules import open_molecules
 from graphseer.formats.trec import read_qrels, read_run
 from graphseer.formats.writers import open_writer
 from graphseer.search.tasks.tu import same_class_task
-from graphseer.threads import limit
 
 ARCHITECTURES = {
     "gxnet": {},
@@ -138,23 +134,5 @@ def by_install(cases, only):
         return {f"{cases[-1].title}, new install": measured(steps, only)}
 
 
-TABLES = {"readers": by_reader, "commands": by_command, "installs": by_install}
-
 if __name__ == "__main__":
-    parser = harness.parser(__doc__)
-    parser.add_argument("--work", type=Path, required=True, help="a folder for the inputs")
-    parser.add_argument("--sets", nargs="+", choices=CLASSES, default=list(CLASSES))
-    parser.add_argument("--sizes", type=int, nargs="+", default=[1, 1_000, 100_000])
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    parser.add_argument("--only", default="", help="a regular expression for the rows")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore")
-    with limit(1):
-        for table, name in product(options.tables, options.sets):
-            cases = [Case(options.data, options.work, name, size) for size in options.sizes]
-            columns = TABLES[table](cases, options.only)
-            print()
-            harness.print_header("CPU seconds", *columns)
-            for row in list(columns.values())[-1]:
-                cells = (f"{c[row]:.3f}" if row in c else "" for c in columns.values())
-                harness.print_row(row, *cells)
+    main(__doc__, {"readers": by_reader, "commands": by_command, "installs": by_install}, CLASSES)
