@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from graphseer.chem.columns import Featurisation
 from graphseer.prediction.networks.base import Network
 from graphseer.prediction.ops.batch import BondBatch
-from graphseer.prediction.ops.linear import Linear
+from graphseer.prediction.ops.linear import Linear, MoleculeLinear
 from graphseer.prediction.ops.lookup import ColumnEmbedding
 from graphseer.prediction.ops.messages import gated_sum
 from graphseer.prediction.ops.noise import uniform_noise
@@ -50,12 +50,12 @@ class ResidualExpC(Network):
         )
         self.virtual = nn.ModuleDict(
             {
-                str(layer): nn.Sequential(Linear(2 * d, d), nn.SiLU(), Linear(d, d))
+                str(layer): nn.Sequential(MoleculeLinear(2 * d, d), nn.SiLU(), MoleculeLinear(d, d))
                 for layer in layers[config.virtual_every - 1 : -1 : config.virtual_every]
             }
         )
         self.atom_readout = Linear(d, readout, activation="relu")
-        self.readout = nn.Sequential(Linear(2 * readout + d, readout), nn.SiLU())
+        self.readout = nn.Sequential(MoleculeLinear(2 * readout + d, readout), nn.SiLU())
         self.head = nn.Linear(readout, n_targets)
 
     def represent(self, batch: BondBatch, dtype: torch.dtype) -> Tensor:

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 # oneDNN, and torch's wrapper around it, keep a compiled kernel for each shape that they meet. At
-# their default of 1,024, memory grows by half a gigabyte over a long file.
+# nearly a megabyte each, their default of 1,024 would make memory grow all through a long file.
 for _variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-    os.environ.setdefault(_variable, "256")
+    os.environ.setdefault(_variable, "64")
 
 # In fp32, torch's default (MKL) runs at under half of oneDNN's speed on AMD processors.
 _ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
@@ -73,3 +73,11 @@ class Linear(nn.Linear):
             _OneDnnLinear.apply if onednn and input.dtype == torch.float32 else functional.linear
         )
         return _ACTIVATIONS[self.activation](linear(input, weight, bias))
+
+
+class MoleculeLinear(Linear):
+    """For one row to a molecule. Their number is new in nearly every batch, and compiling a kernel
+    for it would take longer than a narrow layer's product."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _ACTIVATIONS[self.activation](functional.linear(input, self.weight, self.bias))
