@@ -4,13 +4,16 @@ The molecules are those of HIV, shuffled and repeated; nothing was tuned on them
 minutes at the largest size stops at a smaller one.
 """
 
+import os
 import re
 import shutil
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 
 import pandas as pd
+import psutil
 
 import graphseer as gs
 from benchmarks import harness
@@ -25,7 +28,7 @@ COMMANDS = {
     "predict -i IN -o out.html": ALL,
     "predict -i IN -o out.csv --model MODEL": ALL,
     "predict -i IN -o out.csv --measured MEASURED": SOME,
-    "predict -i IN -o out.csv --explain": SOME,
+    "predict -i IN -o out.csv --explain": FEW,
     "evaluate -i IN --model MODEL": ALL,
     "featurize -i IN -o features --conformers none": ALL,
     "predict -i features -o out.csv": ALL,
@@ -40,29 +43,35 @@ def calls(model, estimator):
         "ExpCClassifier.predict_proba": (estimator.predict_proba, ALL),
         'gs.featurize(conformers="none")': (lambda smiles: gs.featurize(smiles, "none"), ALL),
         "gs.featurize": (gs.featurize, FEW),
-        "gs.explain": (gs.explain, SOME),
+        "gs.explain": (gs.explain, FEW),
         "gs.Model.load": (lambda _: gs.Model.load(model), 1),
     }
 
 
-def seconds(command, table, folder):
+def cpu_time():
+    """Of this process, its workers and the commands that it has run."""
+    workers = sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+    return time.process_time() + sum(os.times()[2:4]) + workers
+
+
+def seconds(command, table, folder, clock):
     """Of a whole process, whose outputs go beside its table."""
     names = {"IN": table, "MODEL": folder / "model", "MEASURED": folder / "measured.csv"}
     words = [names.get(word, word) for word in command.split()]
     if words[0] == "featurize":  # which would reuse the shards
         shutil.rmtree(table.parent / words[4], ignore_errors=True)
-    return harness.run([GRAPHSEER, *words], len(harness.CORES), table.parent).seconds
+    start = clock()
+    subprocess.run([GRAPHSEER, *words], cwd=table.parent, check=True, capture_output=True)
+    return clock() - start
 
 
-def milliseconds(call, smiles):
+def milliseconds(call, smiles, clock):
     """Of a call in a session that has made one before."""
     call(smiles[:1])
-    times = []
-    for _ in range(9 if len(smiles) == 1 else 1):
-        start = time.perf_counter()
+    repeats, start = 20 if len(smiles) == 1 else 1, clock()
+    for _ in range(repeats):
         call(smiles)
-        times.append(1000 * (time.perf_counter() - start))
-    return sorted(times)[len(times) // 2]
+    return 1000 * (clock() - start) / repeats
 
 
 def print_sizes(title, work, sizes, measure):
@@ -76,7 +85,7 @@ def print_sizes(title, work, sizes, measure):
     print()
 
 
-def main(data, sizes, parts, only, folder):
+def main(data, sizes, parts, only, clock, folder):
     hiv = pd.read_csv(data / "moleculenet/HIV.csv.gz").sample(frac=1, random_state=0)
     hiv = pd.concat([hiv] * (1 + sizes[-1] // len(hiv)))
     hiv[:SOME].to_csv(folder / "measured.csv", index=False)
@@ -96,20 +105,23 @@ def main(data, sizes, parts, only, folder):
     gs.predict("CCO")
     if "commands" in parts:
         work = {name: most for name, most in COMMANDS.items() if re.search(only, name)}
-        print_sizes("Seconds", work, sizes, lambda name, n: seconds(name, table(n), folder))
+        print_sizes("Seconds", work, sizes, lambda name, n: seconds(name, table(n), folder, clock))
     if "calls" in parts:
         known, smiles = calls(folder / "model", estimator), list(hiv.smiles)
         work = {name: most for name, (_, most) in known.items() if re.search(only, name)}
         print_sizes(
-            "Milliseconds", work, sizes, lambda name, n: milliseconds(known[name][0], smiles[:n])
+            "Milliseconds",
+            work,
+            sizes,
+            lambda name, n: milliseconds(known[name][0], smiles[:n], clock),
         )
     if "installs" in parts:
         harness.print_header("One molecule, seconds", "First run", "Read-only: first", "second")
         for name in (name for name in COLD if re.search(only, name)):
             with harness.fresh_install():
-                times = [seconds(name, table(1), folder)]
+                times = [seconds(name, table(1), folder, clock)]
             with harness.fresh_install(read_only=True):
-                times += [seconds(name, table(1), folder) for _ in range(2)]
+                times += [seconds(name, table(1), folder, clock) for _ in range(2)]
             harness.print_row(f"`{name}`", *(f"{each:.1f}" for each in times))
 
 
@@ -119,6 +131,10 @@ if __name__ == "__main__":
     kinds = ["commands", "calls", "installs"]
     parser.add_argument("--parts", nargs="+", choices=kinds, default=kinds)
     parser.add_argument("--only", default="", help="a pattern for the names of the rows")
+    parser.add_argument("--cpu", action="store_true", help="CPU time on one core, not wall time")
     options = parser.parse_args()
+    if options.cpu:
+        os.sched_setaffinity(0, harness.CORES[-1:])
+    clock = cpu_time if options.cpu else time.perf_counter
     with tempfile.TemporaryDirectory() as scratch:
-        main(options.data, sorted(options.rows), options.parts, options.only, Path(scratch))
+        main(options.data, sorted(options.rows), options.parts, options.only, clock, Path(scratch))
