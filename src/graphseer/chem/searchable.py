@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import starmap
 
 import numpy as np
 from rdkit import Chem, DataStructs, rdBase
@@ -24,15 +25,30 @@ def parse_query(smiles: str) -> Chem.Mol:
     return parse_smiles(smiles)[0]
 
 
+class Parsed(Molecules):
+    """Keeps no molecule of RDKit's, which is then a fifth quicker. `morgan` has a row of words for
+    each, if it is asked for."""
+
+    def __init__(self, mols: Iterable[Chem.Mol], fingerprint: bool) -> None:
+        packed, prints = [], []
+        with rdBase.BlockLogs():
+            for mol in mols:
+                packed.append(raw.Packed.of(mol))
+                prints.append(_morgan(mol) if fingerprint else b"")
+        super().__init__(packed)
+        self.morgan = np.frombuffer(b"".join(prints), "<u8").reshape(-1, MORGAN["bits"] // 64)
+
+
 def parse_records(
-    records: Iterable[tuple[str, str, str]],
-) -> tuple[Molecules, list[str], list[str], list[str]]:
+    records: Iterable[tuple[str, str, str]], fingerprint: bool = False
+) -> tuple[Parsed, list[str], list[str], list[str]]:
     """From each row's SMILES, molfile and known problem. An unreadable row gets no atoms.
 
     Also gives each SMILES, its atoms' positions in the molfile, and its problem.
     """
-    mols, texts, numbers, problems = [], [], [], []
-    for text, molfile, problem in records:
+    texts, numbers, problems = [], [], []
+
+    def parse(text: str, molfile: str, problem: str) -> Chem.Mol:
         mol, places = None, list[int]()
         if not problem:
             try:
@@ -41,11 +57,12 @@ def parse_records(
                 places = molfile_atom_numbers(molfile) if molfile else []
             except InputError as error:
                 problem = str(error)
-        mols.append(Chem.Mol() if mol is None else mol)
         texts.append(text)
         numbers.append(" ".join(map(str, places)))
         problems.append(problem)
-    return Molecules(mols), texts, numbers, problems
+        return Chem.Mol() if mol is None else mol
+
+    return Parsed(starmap(parse, records), fingerprint), texts, numbers, problems
 
 
 def graphs_of(molecules: Molecules) -> Graphs:
@@ -53,18 +70,21 @@ def graphs_of(molecules: Molecules) -> Graphs:
     return molecules.graphs(SEARCH_FEATURES)
 
 
-def morgan_words(mols: Sequence[Chem.Mol]) -> np.ndarray:
-    """uint64 [molecules, bits / 64]."""
+def morgan_words(mol: Chem.Mol) -> np.ndarray:
+    """uint64 [bits / 64]."""
     with rdBase.BlockLogs():
-        packed = b"".join(DataStructs.BitVectToBinaryText(_MORGAN.GetFingerprint(m)) for m in mols)
-    return np.frombuffer(packed, "<u8").reshape(-1, MORGAN["bits"] // 64)
+        return np.frombuffer(_morgan(mol), "<u8")
+
+
+def _morgan(mol: Chem.Mol) -> bytes:
+    return DataStructs.BitVectToBinaryText(_MORGAN.GetFingerprint(mol))
 
 
 def facts_of_smiles(smiles: Sequence[str]) -> dict[str, np.ndarray]:
-    return facts_of(Molecules([parse_smiles(text)[0] for text in smiles]))
+    return facts_of(Parsed((parse_smiles(text)[0] for text in smiles), fingerprint=True))
 
 
-def facts_of(molecules: Molecules) -> dict[str, np.ndarray]:
+def facts_of(molecules: Parsed) -> dict[str, np.ndarray]:
     """The fingerprints, int8 [N, ATOM_FACTS], and whether each arc is in a ring [E, 1]."""
     atoms, in_ring = molecules.atoms, molecules.ring_arcs
 
@@ -85,7 +105,7 @@ def facts_of(molecules: Molecules) -> dict[str, np.ndarray]:
     }
     columns = np.column_stack([facts[name] for name in ATOM_FACTS])
     return {
-        "morgan": morgan_words(molecules.mols),
+        "morgan": molecules.morgan,
         "atom_facts": columns.clip(-128, 127).astype(np.int8),
         "bond_facts": in_ring[:, None].astype(np.int8),
     }

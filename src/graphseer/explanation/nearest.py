@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from graphseer.chem.searchable import morgan_words, parse_records
+from graphseer.chem.searchable import parse_records
 from graphseer.errors import InputError
 from graphseer.execution.executor import Executor
 from graphseer.execution.jobs import Job
@@ -90,8 +90,8 @@ class Measured:
 def _fingerprinted(structure: int, rows: Sequence[Row]) -> list[tuple[str, str, bytes]]:
     """Each row's SMILES, problem and bits."""
     records = ((as_text(row.values[structure]).strip(), row.molfile, row.problem) for row in rows)
-    molecules, smiles, _, problems = parse_records(records)
-    return list(zip(smiles, problems, map(bytes, morgan_words(molecules.mols)), strict=True))
+    molecules, smiles, _, problems = parse_records(records, fingerprint=True)
+    return list(zip(smiles, problems, map(bytes, molecules.morgan), strict=True))
 
 
 def _numeric_columns(

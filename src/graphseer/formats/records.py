@@ -74,13 +74,15 @@ class Header:
             LINE: [str(row.line) for row in rows],
         }
 
-    def parse(self, rows: Sequence[Row]) -> tuple[Graphs, Any]:
+    def parse(self, rows: Sequence[Row], fingerprint: bool = False) -> tuple[Graphs, Any]:
         """A graph for each row, and RDKit's `Molecules`. A row with a PROBLEM has no nodes."""
         from graphseer.chem.searchable import graphs_of, parse_records
 
         texts = self.texts(rows, "smiles")
         records = ((s, r.molfile, r.problem) for s, r in zip(texts["smiles"], rows, strict=True))
-        molecules, texts["smiles"], texts[ATOMS], texts[PROBLEM] = parse_records(records)
+        molecules, texts["smiles"], texts[ATOMS], texts[PROBLEM] = parse_records(
+            records, fingerprint
+        )
         columns = {name: Strings.of(values) for name, values in texts.items()}
         ids = Strings.of(self.ids(rows))
         return replace(graphs_of(molecules), ids=ids, columns=columns), molecules

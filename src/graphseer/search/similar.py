@@ -46,7 +46,7 @@ class Tanimoto(Scorer):
     def _common(self, query: Graphs) -> tuple[np.ndarray, int]:
         from graphseer.chem.searchable import morgan_words, parse_query
 
-        bits = set_bits(morgan_words([parse_query(query.columns["smiles"][0])])[0])
+        bits = set_bits(morgan_words(parse_query(query.columns["smiles"][0])))
         return self.bits.count(bits), len(bits)
 
     def _scores(self, common: np.ndarray, ours: int, rows: np.ndarray) -> np.ndarray:

@@ -53,7 +53,7 @@ class Batch:
         """The executor's job. As with `Header.parse`, unreadable rows stay in."""
         from graphseer.chem.searchable import facts_of
 
-        graphs, molecules = header.parse(rows)
+        graphs, molecules = header.parse(rows, fingerprint=True)
         return cls.of(graphs, kernels, facts_of(molecules))
 
     @classmethod
