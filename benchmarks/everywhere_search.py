@@ -5,6 +5,7 @@ CPU seconds on one thread, so other work barely disturbs them.
 """
 
 import gzip
+import os
 import re
 import time
 import warnings
@@ -121,7 +122,8 @@ def cpu_seconds(call):
     """With those of the worker processes."""
 
     def workers():
-        return sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
+        ended = sum(os.times()[2:4])
+        return ended + sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children())
 
     before = workers() + time.process_time()
     call()
