@@ -14,6 +14,7 @@ import graphseer as gs
 from graphseer.chem.environments import environments
 from graphseer.prediction import ensemble, fitting
 from graphseer.prediction.plans import Plan
+from graphseer.prediction.presets import get_preset
 from tests.molecules import LOGP, ORDINARY
 from tests.prediction.tables import column, labelled, read, write
 
@@ -168,6 +169,26 @@ def test_fine_tuning_starts_from_what_a_model_knows(graphseer):
 
     assert error("--from", "bundled") < 0.5 * error()
     assert "would overwrite m" in graphseer(*TRAIN, "-o", "m", "--from", "m", status=1).stderr
+
+
+def test_the_pretrained_start_knows_chemistry_that_forty_rows_do_not_teach():
+    def error(**settings):
+        model = gs.ExpCRegressor(epochs=8, members=1, random_state=0, n_jobs=1, **settings)
+        return abs(model.fit(ORDINARY[:40], LOGP[:40]).predict(ORDINARY[40:]) - LOGP[40:]).mean()
+
+    assert error() < 0.8 * error(pretrained=False)
+
+
+def test_only_the_network_that_was_pretrained_starts_from_it():
+    def starts(n_rows, **settings):
+        members = Plan(trees=False, **settings).assignments(n_rows, 1, 0, None, print)
+        return {member.start is not None for member in members}
+
+    assert starts(1000) == {True}
+    older = get_preset("expc").featurisation  # a featurised folder without the contributions
+    for other in ({"preset": "paper"}, {"arch": "graphormer"}, {"stored": older}):
+        assert starts(1000, **other) == {False}
+    assert starts(40_000) == {False}
 
 
 def test_training_ends_with_a_report_beside_the_model(graphseer):

@@ -43,6 +43,7 @@ class _Estimator(BaseEstimator):
         folds: int | None = None,
         members: int | None = None,
         trees: bool | None = None,
+        pretrained: bool = True,
         split: str = "random",
         start_from: Any = None,
         time_limit: float | None = None,
@@ -57,6 +58,7 @@ class _Estimator(BaseEstimator):
         self.folds = folds
         self.members = members
         self.trees = trees
+        self.pretrained = pretrained
         self.split = split
         self.start_from = start_from
         self.time_limit = time_limit
@@ -79,6 +81,7 @@ class _Estimator(BaseEstimator):
             self.folds,
             self.members,
             trees=self.trees,
+            pretrained=self.pretrained,
             source=source if source is None or isinstance(source, Model) else Model.named(source),
         )
         self._learn_classes(y)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
@@ -17,7 +18,7 @@ from graphseer.prediction.networks.base import Network
 from graphseer.prediction.networks.kinds import build_network
 from graphseer.prediction.ops.batch import Batch
 from graphseer.prediction.ops.lookup import ColumnEmbedding
-from graphseer.prediction.presets import Preset
+from graphseer.prediction.presets import PRETRAINED, Preset
 from graphseer.prediction.targets import Target, mean_error, standardised
 from graphseer.training.devices import choose_device, compute_dtype, send
 from graphseer.training.loop import Reporter, fit, seeded
@@ -34,7 +35,12 @@ class Start:
     """A trained network's weights to go on from, and what its outputs stand for."""
 
     weights: dict[str, Tensor]
-    targets: Sequence[Target]
+    targets: Sequence[Target] = ()
+
+    @classmethod
+    def pretrained(cls) -> "Start":
+        """All but the outputs of a network that learned RDKit's descriptors."""
+        return cls(load_file(PRETRAINED))
 
     def output_for(self, target: Target) -> int | None:
         names = [(known.name.casefold(), known.yes_no) for known in self.targets]
@@ -67,7 +73,7 @@ def fit_network(
         network = build_network(preset.config, preset.featurisation, len(targets))
         _initialise(network, targets, start)
         member = NetworkMember(network.to(place), preset.featurisation)
-        if start:
+        if start and start.targets:
             _rescale_outputs(member, train.sample(RESCALING_ROWS), targets, start, precision)
         tables = [m.table for m in network.modules() if isinstance(m, ColumnEmbedding)]
         untrained = [table.detach().clone() for table in tables]

@@ -10,7 +10,12 @@ from graphseer.prediction.boosting import Boosting
 from graphseer.prediction.fitting import Start
 from graphseer.prediction.members import TREES, NetworkMember
 from graphseer.prediction.model import Model
-from graphseer.prediction.presets import Preset, get_preset, preset_for_fine_tuning
+from graphseer.prediction.presets import (
+    PRETRAINED_PRESET,
+    Preset,
+    get_preset,
+    preset_for_fine_tuning,
+)
 
 # The report's weights, in the order of its Table 4: eight folds, then any trained on all rows.
 KDD_2021 = {
@@ -50,7 +55,7 @@ class Plan:
     trees: bool | None = None  # None: where the table is small, and the preset is the default
     bond_noise: tuple[float, float] | None = None
     source: Model | None = None  # to fine-tune
-    adapt_size: bool = True  # a large table gets a wider network
+    pretrained: bool = True  # start from the network that learned descriptors, where it fits
     stored: Featurisation | None = None  # what the input holds, if it is already featurised
 
     def __post_init__(self) -> None:
@@ -108,7 +113,9 @@ class Plan:
             weights = [(1 - TREE_WEIGHT) / count / len(networks)] * count
             weights = list(KDD_2021[family]) if self.recipe else weights
             for i, (preset, start) in enumerate(islice(cycle(starts), len(weights))):
-                preset = preset.sized_for(n_rows) if self.adapt_size else preset
+                preset = preset.sized_for(n_rows)
+                if self.pretrained and preset == PRETRAINED_PRESET:
+                    preset, start = replace(preset, pretrained=True), Start.pretrained()
                 fold, own = (i, i) if i < len(folds) else (None, i - len(folds))
                 found.append(Assignment(family, preset, first_seed + own, fold, weights[i], start))
         return found

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from graphseer.chem import columns
@@ -14,6 +15,7 @@ from graphseer.training.optimizers import Recipe
 
 LARGE_ROWS = 40_000
 FINE_TUNING_RATE = 0.3
+PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Preset:
     recipe: Recipe
     batch_size: int | None = None
     members: int = 1
+    pretrained: bool = False  # the network starts from PRETRAINED
     # From LARGE_ROWS on, this replaces `config`. Below, the network also reads `small_columns`.
     large_config: Any = None
     small_columns: tuple[str, ...] = ()
@@ -49,10 +52,15 @@ class Preset:
         recipe = self.recipe
         if epochs or not (recipe.epochs or recipe.steps):
             usual = 40 * (10_000 / n_train) ** (0.1 if n_train < 10_000 else 0.2)
+            usual = min(usual, 40) if self.pretrained else usual
             # Yes and no are learned by heart much sooner than numbers.
             epochs = epochs or max(20, round(usual / (2 if only_yes_no else 1)))
             recipe = replace(recipe, epochs=epochs, steps=None)
         seen = recipe.epochs * n_train if recipe.epochs else math.inf
+        if self.pretrained:
+            # The fewer the rows, the nearer it should stay to its start; but it must get somewhere.
+            share = max((n_train / 30_000) ** 0.5, 160 * batch_size / seen)
+            recipe = recipe.slowed(min(1, share))
         # Validating may cost about a fiftieth of the run; it is three times as quick as training.
         validations = max(2, int(min(recipe.validations, 0.06 * seen / n_valid)))
         # On few rows an early checkpoint often wins by luck, though the annealed one is better.
@@ -116,6 +124,10 @@ PRESETS = {
 }
 
 
+# The network whose weights are in PRETRAINED.
+PRETRAINED_PRESET = PRESETS["expc", "default"].sized_for(0)
+
+
 def get_preset(arch: str, name: str = "default", conformers: str | None = None) -> Preset:
     """`conformers` overrides Graphormer's mode; ExpC* reads no coordinates in any."""
     if (arch, name) not in PRESETS:
@@ -133,12 +145,5 @@ def preset_for_fine_tuning(config: Any, featurisation: Featurisation) -> tuple[s
         ((arch, p) for (arch, _), p in PRESETS.items() if type(p.config) is type(config)),
         key=lambda pair: abs(pair[1].config.width - config.width),
     )
-    recipe = preset.recipe
-    recipe = replace(
-        recipe,
-        epochs=None,
-        steps=None,
-        learning_rate=FINE_TUNING_RATE * recipe.learning_rate,
-        muon_rate=recipe.muon_rate and FINE_TUNING_RATE * recipe.muon_rate,
-    )
-    return arch, Preset(config, featurisation, recipe)
+    recipe = replace(preset.recipe, epochs=None, steps=None)
+    return arch, Preset(config, featurisation, recipe.slowed(FINE_TUNING_RATE))

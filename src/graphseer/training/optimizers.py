@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -33,6 +33,11 @@ class Recipe:
     validations: int = 40  # spread evenly over the run
     patience: int | None = None  # validations in a row without a new best
     tolerance: float = 0.0  # the share by which a later checkpoint may be worse, and still be kept
+
+    def slowed(self, share: float) -> "Recipe":
+        """With this share of its learning rates."""
+        muon_rate = self.muon_rate and share * self.muon_rate
+        return replace(self, learning_rate=share * self.learning_rate, muon_rate=muon_rate)
 
     def rate_factor(self, start: float, end: float) -> float:
         """The share of the peak rate for the step that takes the run from `start` to `end`."""
