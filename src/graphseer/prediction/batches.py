@@ -1,4 +1,4 @@
-"""Cutting molecules into batches by their number of atoms."""
+"""Choosing rows: batches by their number of atoms, and samples."""
 
 import numpy as np
 
@@ -29,3 +29,8 @@ def by_size(sizes: np.ndarray, rows: np.ndarray, budget: int) -> list[np.ndarray
         batches.append(rows[start:end])
         start = end
     return batches
+
+
+def some_rows(count: int, most: int) -> np.ndarray:
+    """At most `most` of `count` positions, in order. They are the same at every call."""
+    return np.sort(np.random.default_rng(0).permutation(count)[:most])

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from graphseer.prediction.batches import some_rows
 from graphseer.prediction.targets import Labels, Target, in_units, mean_error
 
 COVERAGE = 0.9
@@ -38,7 +39,7 @@ def fit_weights(
     outputs: np.ndarray, prior: np.ndarray, targets: Sequence[Target], labels: Labels
 ) -> np.ndarray:
     """Weights for [members, rows, targets] that add up to one. Few rows leave them near `prior`."""
-    rows = _spread_evenly(len(labels.values))
+    rows = some_rows(len(labels.values), FITTED_ROWS)
     outputs, labels = outputs[:, rows], labels[rows]
     count = (~np.isnan(labels.values)).sum()
 
@@ -74,7 +75,7 @@ def fit_intervals(
 def _error_shape(errors: np.ndarray, terms: np.ndarray) -> np.ndarray:
     """The mix of terms that, as the scale of a Laplace distribution, best explains the errors."""
     sizes = terms.mean(axis=1)
-    useful, rows = sizes > 1e-9, _spread_evenly(len(errors))
+    useful, rows = sizes > 1e-9, some_rows(len(errors), FITTED_ROWS)
     errors, terms = errors[rows], terms[useful][:, rows] / sizes[useful, None]
 
     def surprise(shares: np.ndarray) -> float:
@@ -95,7 +96,3 @@ def _likeliest_shares(surprise: Callable[[np.ndarray], float], prior: np.ndarray
         return unscaled / unscaled.sum()
 
     return shares(minimize(lambda s: surprise(shares(s)) + s @ s / 2, 0.0 * prior).x)
-
-
-def _spread_evenly(count: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, FITTED_ROWS)).round().astype(int)

@@ -15,6 +15,7 @@ from graphseer.formats.mapped import MappedGraphs, MappedText
 from graphseer.formats.numbers import Measurements
 from graphseer.formats.tables import Row, Table, as_text
 from graphseer.graphs import Graphs, Strings
+from graphseer.prediction.batches import some_rows
 from graphseer.prediction.targets import Labels, choose_labels, read_labels
 
 LINES_SHOWN = 10  # with their reason
@@ -67,8 +68,7 @@ class Dataset:
         return np.concatenate(list(map(function, self.pieces())))
 
     def sample(self, most: int) -> "Dataset":
-        """The same rows at every call."""
-        return self[np.sort(np.random.default_rng(0).permutation(len(self))[:most])]
+        return self[some_rows(len(self), most)]
 
     @property
     def sizes(self) -> np.ndarray:

@@ -63,12 +63,13 @@ def train_model(
 
     targets = _targets(split, yes_no)
     domain = Domain.of(split.train)
+    novelty = _held_out_novelty(split, domain)  # before the members take the time that is left
     seconds = settings.deadline and settings.deadline - time.monotonic()
     assignments = plan.assignments(len(split.train), len(targets), settings.seed, seconds, say)
     with nullcontext(work) if work else tempfile.TemporaryDirectory() as folder:
         finished = train_members(split, targets, assignments, settings, Path(folder), report, say)
     with threads.limit(settings.threads):
-        return assemble(finished, split, targets, domain, settings, plan.fit_weights)
+        return _assemble(finished, split, targets, domain, novelty, settings, plan.fit_weights)
 
 
 def assist(split: Split, plan: Plan, settings: Settings, work: Path) -> None:
@@ -78,11 +79,12 @@ def assist(split: Split, plan: Plan, settings: Settings, work: Path) -> None:
     train_members(split, targets, assignments, settings, work, None, _silent)
 
 
-def assemble(
+def _assemble(
     finished: Sequence[Finished],
     split: Split,
     targets: list[Target],
     domain: Domain,
+    novelty: np.ndarray,
     settings: Settings,
     fitted: bool,
 ) -> Trained:
@@ -103,7 +105,6 @@ def assemble(
     )
 
     by_slot = np.bincount(slots, weights)
-    novelty = _held_out_novelty(split, domain)
     blends = {name: (data, blend(outputs, by_slot, np.zeros(len(by_slot)), novelty))}
     for title, part in (("validation", split.valid), ("test", split.test)):
         if part and title not in blends:

@@ -9,6 +9,7 @@ import numpy as np
 
 from graphseer.formats.tables import distinct_names
 from graphseer.formats.writers import open_writer
+from graphseer.prediction.batches import some_rows
 from graphseer.prediction.datasets import PIECE_ROWS
 from graphseer.prediction.model import Model
 from graphseer.prediction.pipeline import HeldOut, Trained
@@ -57,7 +58,7 @@ def write_training_report(
     if name != "test":
         facts = {**facts, "Intervals": "calibrated on these rows, so they cover 90% by design"}
     whole = held_out.predictions
-    shown = np.sort(np.random.default_rng(0).permutation(len(whole))[:MOST_ROWS])
+    shown = some_rows(len(whole), MOST_ROWS)
     data, arrays = held_out.data[shown], ("values", "low", "high")
     predicted = replace(whole, **{array: getattr(whole, array)[shown] for array in arrays})
     labels = replace(data.labels, names=[target.name for target in model.targets])
