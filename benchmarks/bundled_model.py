@@ -1,8 +1,8 @@
 """Train the bundled gap model, or with --measure give the test errors of its model card.
 
-The teachers are three wide networks, fine-tuned from one trained on QM9, and a small one trained
-from nothing. They label molecules that have no DFT value, and the small one then learns from those
-labels and the real ones.
+The teachers start from a network trained on QM9, from the pretrained one, and from nothing. They
+label molecules that have no DFT value, and the last kind then learns from those labels and the real
+ones.
 """
 
 from dataclasses import dataclass, replace
@@ -20,22 +20,25 @@ from graphseer.graphs import Graphs
 from graphseer.prediction.blending import fit_intervals
 from graphseer.prediction.datasets import Dataset
 from graphseer.prediction.ensemble import Settings
+from graphseer.prediction.fitting import Start
 from graphseer.prediction.inputs import as_graphs
 from graphseer.prediction.manifest import BUNDLED
 from graphseer.prediction.model import Model
 from graphseer.prediction.pipeline import train_model
-from graphseer.prediction.plans import Plan
-from graphseer.prediction.presets import get_preset
+from graphseer.prediction.plans import Assignment, Plan
+from graphseer.prediction.presets import PRETRAINED_PRESET, Preset, get_preset
 from graphseer.prediction.scoring import score
 from graphseer.prediction.splits import Split
 from graphseer.prediction.targets import Labels
 
 GAP_SETS = ("pcqm4m", "pubchem_gap")
 TARGET = "homolumogap"
-FEATURES = get_preset("expc").featurisation
-TEACHER_RATES = (0.7, 0.35, 1.0)  # shares of the usual learning rate, so that they differ
-SMALL_WEIGHT = 0.35  # of the small teacher, whose errors are the least like the others'
-SMALL_EPOCHS, TEACHER_EPOCHS, STUDENT_EPOCHS = 50, 26, 15
+SMALL = get_preset("expc")
+FEATURES = PRETRAINED_PRESET.featurisation
+# Shares of the usual learning rate, so that teachers with one start differ.
+WIDE_RATES, PRETRAINED_RATES = (0.7, 0.35, 1.0), (1.0, 0.5)
+SHARES = {"wide": 0.35, "pretrained": 0.45, "small": 0.2}
+SMALL_EPOCHS, WIDE_EPOCHS, PRETRAINED_EPOCHS, STUDENT_EPOCHS = 50, 26, 45, 15
 STUDENT_RATE, STUDENT_NOISE = 0.6, 0.3  # with so many labels it needs less noise
 # More of QM9 would crowd out the larger molecules.
 SMALL_QM9_ROWS, TEACHER_QM9_ROWS, STUDENT_QM9_ROWS = 16_000, 3_000, 12_000
@@ -45,18 +48,26 @@ MAX_ATOMS = 50
 
 
 @dataclass(frozen=True)
-class FineTuning(Plan):
-    rates: tuple = ()
-    noise: float = 1.0
+class Networks(Plan):
+    """One network for each share of the usual learning rate."""
+
+    learner: Preset = SMALL
+    start: Start | None = None
+    rates: tuple = (1.0,)
+
+    @classmethod
+    def after(cls, model, rates, noise=1.0):
+        (member,) = model.members
+        config = replace(member.network.config, noise=noise)
+        learner = Preset(config, member.featurisation, SMALL.recipe)
+        return cls(learner=learner, start=Start(member.tensors(), model.targets), rates=rates)
 
     def assignments(self, *arguments):
-        usual, found = get_preset("expc").recipe, []
-        for each, share in zip(super().assignments(*arguments), self.rates, strict=True):
-            rates = {name: share * getattr(usual, name) for name in ("learning_rate", "muon_rate")}
-            recipe = replace(each.learner.recipe, **rates)
-            config = replace(each.learner.config, noise=self.noise)
-            found.append(replace(each, learner=replace(each.learner, recipe=recipe, config=config)))
-        return found
+        recipes = map(self.learner.recipe.slowed, self.rates)
+        return [
+            Assignment("expc", replace(self.learner, recipe=recipe), seed, None, 1.0, self.start)
+            for seed, recipe in enumerate(recipes)
+        ]
 
 
 def dataset(graphs, values, name=TARGET):
@@ -123,7 +134,7 @@ def learn_spread(student, pool, margins):
 
     @torch.no_grad()
     def directions(graphs):
-        batch = network.assemble(graphs)
+        batch = network.assemble(student.featurisation.select(graphs))
         return torch.nn.functional.normalize(network.represent(batch, torch.float32)).numpy()
 
     x = np.c_[pool.map(directions), np.ones(len(pool))]
@@ -144,18 +155,25 @@ def train(data, work):
     real, valid = load(data, GAP_SETS, "train"), load(data, GAP_SETS, "valid")
     small = small_molecules(data, real, valid)
     rows = with_second_target(real, small[np.arange(SMALL_QM9_ROWS)])
-    plan = Plan(members=1, trees=False, adapt_size=False)
-    narrow = fitted(work / "small", rows, with_second_target(valid), plan, SMALL_EPOCHS)
+    narrow = fitted(work / "small", rows, with_second_target(valid), Networks(), SMALL_EPOCHS)
+
+    rows = joined([real, small[np.arange(TEACHER_QM9_ROWS)]])
+    plan = Networks(learner=PRETRAINED_PRESET, start=Start.pretrained(), rates=PRETRAINED_RATES)
+    pretrained = fitted(work / "pretrained", rows, valid, plan, PRETRAINED_EPOCHS)
 
     start = Model.load(qm9.trained(data, work, seed=0))
-    rows = joined([real, small[np.arange(TEACHER_QM9_ROWS)]], start.targets[0].name)
-    plan = FineTuning(source=start, members=len(TEACHER_RATES), trees=False, rates=TEACHER_RATES)
-    teacher = fitted(work / "teachers", rows, valid, plan, TEACHER_EPOCHS)
+    rows = joined([rows], start.targets[0].name)
+    wide = fitted(work / "teachers", rows, valid, Networks.after(start, WIDE_RATES), WIDE_EPOCHS)
+    teachers = {"wide": wide, "pretrained": pretrained, "small": narrow}
 
     def teach(graphs):
         """[molecules, 2]: the teachers' value, and how unsure they are of it."""
-        (wide, margins), own = teacher.estimate(graphs), narrow.estimate(graphs)[0][:, :1]
-        return np.c_[wide + SMALL_WEIGHT * (own - wide), margins + abs(own - wide)]
+        values, margins = np.stack(
+            [np.array(teachers[n].estimate(graphs))[..., 0] for n in SHARES], 1
+        )
+        shares = np.array(list(SHARES.values()))
+        value = shares @ values
+        return np.c_[value, shares @ (margins + 2 * abs(values - value))]
 
     error = abs(valid.map(teach)[:, :1] - valid.labels.values).mean()
     print(f"Validation MAE of the teachers: {error:.4f}")
@@ -164,11 +182,11 @@ def train(data, work):
     small = small[np.arange(STUDENT_QM9_ROWS)]
     tiny = small[small.sizes <= 5]  # so few that a network would neglect them
     rows = joined([*[real] * REAL_COPIES, small, *[tiny] * 10, pool])
-    plan = FineTuning(source=narrow, trees=False, rates=(STUDENT_RATE,), noise=STUDENT_NOISE)
+    plan = Networks.after(narrow, (STUDENT_RATE,), STUDENT_NOISE)
     student = fitted(work / "student", rows, valid, plan, STUDENT_EPOCHS)
 
     # Only molecules with DFT values make a fragment familiar.
-    student.domain = teacher.domain
+    student.domain = wide.domain
     learn_spread(student, pool, margins)
     blended = student.blended(valid.graphs(), valid.map(student.domain.novelty))
     student.intervals = fit_intervals(*blended, student.targets, valid.labels)
