@@ -2,6 +2,7 @@
 
 import subprocess
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ from benchmarks import harness
 from benchmarks.bundled_model import GAP_SETS, TARGET, table
 from benchmarks.harness import GRAPHSEER
 from graphseer.cli.reading import load_dataset
+from graphseer.execution.processes import map_in_processes
+from graphseer.prediction.datasets import Dataset
 from graphseer.prediction.fitting import fit_network
 from graphseer.prediction.model import Model
 from graphseer.prediction.plans import Plan
@@ -32,7 +35,8 @@ def featurised(data, work, split):
         work.mkdir(parents=True, exist_ok=True)
         table(data, GAP_SETS, split)[["smiles", TARGET]].to_csv(work / "table.csv", index=False)
         subprocess.run([GRAPHSEER, "featurize", "-i", work / "table.csv", "-o", folder], check=True)
-    return load_dataset(folder, [TARGET], Plan(recipe="kdd2021").featurisation, None, None)
+    rows = load_dataset(folder, [TARGET], Plan(recipe="kdd2021").featurisation, None, None)
+    return Dataset.of(rows.graphs(), rows.labels)
 
 
 def error(member, targets, rows):
@@ -58,14 +62,18 @@ def recipe(work, test, epochs):
     harness.print_row("The recipe", f"{mean_error(model.targets, whole, test.labels):.4f}")
 
 
-def ablation(train, valid, test, epochs, seeds):
+def ablation(train, valid, test, epochs, seeds, workers):
     targets = [Target.describing(TARGET, train.labels.values, False)]
+
+    def run(job):
+        preset, seed = job
+        member, _ = fit_network(train, valid, targets, preset, epochs=epochs, seed=seed)
+        return error(member, targets, test)[0]
+
+    errors = map_in_processes(run, product(VARIANTS.values(), range(seeds)), workers)
     harness.print_header("Graphormer", "Test MAE (eV), by seed")
-    for name, preset in VARIANTS.items():
-        runs = (
-            fit_network(train, valid, targets, preset, epochs=epochs, seed=s) for s in range(seeds)
-        )
-        harness.print_row(name, ", ".join(f"{error(m, targets, test)[0]:.4f}" for m, _ in runs))
+    for name in VARIANTS:
+        harness.print_row(name, ", ".join(f"{next(errors):.4f}" for _ in range(seeds)))
 
 
 if __name__ == "__main__":
@@ -74,7 +82,8 @@ if __name__ == "__main__":
     parser.add_argument("--epochs", type=int, default=36, help="of each member of the recipe")
     parser.add_argument("--ablation-epochs", type=int, default=36)
     parser.add_argument("--seeds", type=int, default=3, help="of each variant in the ablation")
+    parser.add_argument("--workers", type=int, default=len(harness.CORES), help="of the ablation")
     options = parser.parse_args()
     splits = [featurised(options.data, options.work, name) for name in ("train", "valid", "test")]
     recipe(options.work, splits[2], options.epochs)
-    ablation(*splits, options.ablation_epochs, options.seeds)
+    ablation(*splits, options.ablation_epochs, options.seeds, options.workers)
