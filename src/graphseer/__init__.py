@@ -5,7 +5,7 @@ from typing import Any
 
 from graphseer import kernel_cache
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 kernel_cache.provide()
 
