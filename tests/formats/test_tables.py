@@ -224,3 +224,12 @@ def test_a_workbook_column_of_mixed_types_reaches_parquet_whole(graphseer):
     book.save("in.xlsx")
     graphseer("predict", "-i", "in.xlsx", "-o", "out.parquet")
     assert parquet.read_table("out.parquet")["y"].to_pylist()[-4:] == ["1", "2.7", ">10", None]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["# my list\nCCO,ethanol\nCCN,amine\n", "CCO,ethanol\nCCN,amine\nCCC\n", "N\tCCO\nO2\tCCN\n"],
+)
+def test_one_odd_line_does_not_hide_the_columns_of_a_smiles_file(tmp_path, content):
+    table = read(tmp_path / "t.smi", content)
+    assert [row.values[table.structure] for row in table.rows][:2] == ["CCO", "CCN"]

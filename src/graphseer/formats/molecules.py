@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 
 from graphseer.errors import InputError
@@ -89,6 +89,7 @@ def _open_smi(path: Path) -> Iterator[Table]:
         raise InputError(f"{path} is empty.")
     if _is_table(head):
         with open_table(path, _SMILES) as table:
+            table.rows = filterfalse(_is_comment, table.rows)
             yield table
         return
     with open_text(path) as text:
@@ -97,11 +98,17 @@ def _open_smi(path: Path) -> Iterator[Table]:
         yield Table(str(path), ["smiles", "title"], rows)
 
 
+def _is_comment(row: Row) -> bool:
+    return str(row.values[0]).startswith("#") and not any(row.values[1:])
+
+
 def _is_table(lines: list[str]) -> bool:
     """It has a header, or more tabs, or SMILES only in cells, as when columns are pasted."""
     if lines[0].count("\t") > 1 or any(_name_rank(c) > 1 for c in re.split(r"[\s,;]+", lines[0])):
         return True
-    cells = [cell for line in lines if len(row := re.split('[\t,;"]', line)) > 1 for cell in row]
-    if not cells or any(_is_smiles(line.split()[0]) for line in lines):
+    lines = [line for line in lines if line[0] != "#"]
+    first = sum(_is_smiles(line.split()[0]) for line in lines)
+    if 2 * first > len(lines):
         return False
-    return any(_is_smiles(cell.strip()) for cell in cells)
+    rows = (re.split('[\t,;"]', line) for line in lines)
+    return sum(any(_is_smiles(cell.strip()) for cell in row) for row in rows) > first

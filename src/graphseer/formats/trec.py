@@ -65,8 +65,10 @@ class Qrels:
 
     def locate(self, query: str, graph: str) -> str:
         """For a message: the file is read again."""
-        line = self.path and _line_of(self.path, query, graph)
-        return f"{self.source}, line {line}" if line else self.source
+        with suppress(InputError):  # it may have gone since
+            if line := self.path and _line_of(self.path, query, graph):
+                return f"{self.source}, line {line}"
+        return self.source
 
 
 AnyQrels = Path | str | Qrels | Mapping[str, Mapping[str, int]]

@@ -171,7 +171,7 @@ def _parquet(path: Path, columns: Sequence[str], types: Mapping[str, Any]) -> It
 
     def first_type(name: str, values: list[Any]) -> pa.DataType:
         found = types[name] if name in types else pa.array(values).type
-        if found is NUMBERS:
+        if isinstance(found, str) and found == NUMBERS:
             return pa.list_(pa.float64())
         return pa.string() if found in ("string", pa.null()) else found
 

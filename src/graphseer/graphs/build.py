@@ -270,7 +270,8 @@ def _feature_array(features: Any, rows: int, owner: str) -> np.ndarray | None:
             f"{owner}_features must list one vector of numbers for each of {rows} {owner}s, "
             "all of one length."
         )
-    return array.reshape(rows, -1)
+    with np.errstate(over="ignore"):  # which is refused once all are joined
+        return array.reshape(rows, -1).astype(np.float32)
 
 
 def _both_ways(part: EdgeList) -> EdgeList:
@@ -323,8 +324,7 @@ def _join_features(parts: Sequence[EdgeList], name: str) -> np.ndarray | None:
     _require_alike(parts, [None if a is None else a.shape[1] for a in arrays], describe)
     if not parts or arrays[0] is None:
         return None
-    with np.errstate(over="ignore"):
-        features = np.concatenate(arrays, dtype=np.float32)
+    features = np.concatenate(arrays)
     if not (finite := np.isfinite(features).all(axis=1)).all():
         where = parts[owners(offsets(list(map(len, arrays))))[finite.argmin()]].where
         raise InputError(f"{where}: {name} hold a value that is not a finite 32-bit number.")

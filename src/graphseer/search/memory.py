@@ -4,6 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+CGROUP = Path("/sys/fs/cgroup")
+
 
 def available_memory() -> float:
     """Bytes, as far as the system and any container say."""
@@ -14,7 +16,10 @@ def available_memory() -> float:
         limits.append(
             1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
         )
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    # A container's own count of its use includes mapped files, which can be dropped.
+    for name, held in (("memory.max", "anon"), ("memory/memory.limit_in_bytes", "total_rss")):
+        with suppress(OSError, KeyError, ValueError):
+            limit = CGROUP / name
+            use = dict(map(str.split, limit.with_name("memory.stat").read_text().splitlines()))
+            limits.append(int(limit.read_text()) - int(use[held]))
     return min(limits)

@@ -40,7 +40,7 @@ class UntrainedRanker(Ranker):
 
 
 def load_ranker(path: Path | str) -> Ranker:
-    """Open what `graphseer train-ranker` wrote. Only a trained network imports torch."""
+    """Open what `graphseer train-ranker` wrote. The guided match needs no torch."""
     with RANKER_FOLDER.reading(Path(path)) as manifest:
         if "untrained" in manifest:
             if manifest["untrained"] not in RANKERS:

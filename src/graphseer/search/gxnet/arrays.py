@@ -5,6 +5,7 @@ Importing torch takes longer than searching a million graphs.
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
@@ -60,6 +61,10 @@ def _gelu(x: np.ndarray) -> np.ndarray:
     return y
 
 
+def _relu(x: np.ndarray) -> np.ndarray:
+    return np.maximum(x, 0, out=x)
+
+
 def _softmax(x: np.ndarray, axis: int) -> np.ndarray:
     x = np.exp(x - x.max(axis, keepdims=True))
     return x / x.sum(axis, keepdims=True)
@@ -74,8 +79,8 @@ NUMPY = Operations(
     np.tanh,
     np.vecdot,
     _linear,
-    lambda x: np.maximum(x, 0, out=x),
+    _relu,
     _gelu,
-    lambda x: np.logaddexp(0, x),
+    partial(np.logaddexp, 0),
     _softmax,
 )

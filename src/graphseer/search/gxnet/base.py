@@ -15,9 +15,14 @@ from graphseer.search.links import Types, link
 from graphseer.search.network import RankingNetwork
 from graphseer.training.optimizers import Recipe
 
+
+def _numpy(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().numpy()
+
+
 TORCH = Operations(
     torch.asarray,
-    lambda tensor: tensor.detach().numpy(),
+    _numpy,
     torch.cat,
     torch.exp,
     torch.log,

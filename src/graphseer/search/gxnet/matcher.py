@@ -15,9 +15,10 @@ from graphseer.search.encoding import MAX_LABELS, Encoding
 from graphseer.search.gxnet.arrays import NUMPY, Array, Operations, nested
 from graphseer.search.gxnet.comparison import Inputs, Reader, Readers
 from graphseer.search.links import Linked, Types, link
-from graphseer.search.matching.beam import cheapest_matches
+from graphseer.search.matching.beam import WIDEST, cheapest_matches
 from graphseer.search.matching.plan import Costs, Plan
 from graphseer.search.matching.surroundings import CAPS, surroundings
+from graphseer.search.ranker import require_range
 
 # Added in training. Wide vectors get more: their components tell the training topics apart.
 FEATURE_NOISE, WIDE_FEATURE_NOISE = 0.3, 0.8
@@ -54,6 +55,7 @@ class Matcher:
     def of(cls, encoding: Encoding, state: Mapping[str, np.ndarray], beam_width: int) -> "Matcher":
         """Matrix products round by batch. In doubles, the costs' own rounding hides that."""
         weights = nested(state)
+        require_range(1, WIDEST, beam_width=beam_width)
         return cls(encoding, weights, Readers.of(encoding, weights, NUMPY), beam_width)
 
     @property

@@ -14,7 +14,7 @@ from graphseer.search.memory import available_memory
 from graphseer.search.ranker import Ranker, Scorer
 
 PART = 1 << 15  # graphs prepared at once
-SPARE_BYTES = 2e9  # a part takes up to a third of this
+SPARE_BYTES = 1e9  # a part takes up to two thirds of this
 
 # Takes a scorer and rows of its corpus, and gives something for each row, or None.
 Work = Callable[[Any, np.ndarray], Any]
