@@ -4,7 +4,6 @@ It sees no measured value, and no molecule of the four tables of `small_tables`.
 """
 
 from dataclasses import replace
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -51,12 +50,9 @@ def molecules(data):
     return smiles[kept].tolist(), graphs[kept]
 
 
-def described(smiles, kept):
+def described(smiles):
     """Standardised, with the tails cut so that no one molecule rules a column."""
-    if not kept.exists():
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        np.save(kept, [[f(mol) for f in DESCRIPTORS] for mol in map(Chem.MolFromSmiles, smiles)])
-    values = np.load(kept)
+    values = np.array([[f(mol) for f in DESCRIPTORS] for mol in map(Chem.MolFromSmiles, smiles)])
     values[~np.isfinite(values)] = np.nan
     values = values.clip(*np.nanpercentile(values, [0.05, 99.95], axis=0))
     values = values[:, np.nanstd(values, axis=0) > 0]
@@ -68,9 +64,9 @@ def huber(task, outputs, log_spreads, values, bounds):
     return smooth_l1_loss(outputs, values, reduction="none", beta=0.5)
 
 
-def main(data, work):
+def main(data):
     smiles, graphs = molecules(data)
-    values = described(smiles, work / "descriptors.npy")
+    values = described(smiles)
     targets = [Target(str(column)) for column in range(values.shape[1])]
     labels = Labels([t.name for t in targets], values, np.zeros(values.shape, np.int8))
     rows, held_out = Dataset.of(graphs, labels), np.arange(len(graphs)) % 100 == 0
@@ -90,9 +86,7 @@ def main(data, work):
 
 
 if __name__ == "__main__":
-    parser = harness.parser(__doc__)
-    parser.add_argument("--work", type=Path, default=harness.ROOT / "build/pretraining")
-    options = parser.parse_args()
+    options = harness.parser(__doc__).parse_args()
     rdBase.DisableLog("rdApp.*")
     with threads.limit(None):
-        main(options.data, options.work)
+        main(options.data)

@@ -32,3 +32,9 @@ def test_a_folder_that_others_can_write_is_not_used(tmp_path, monkeypatch):
     (tmp_path / "open" / name).chmod(0o777)
     kernel_cache.provide()
     assert os.environ == {"NUMBA_CACHE_DIR": str(tmp_path / name)}
+
+
+def test_a_home_that_is_a_file_holds_no_cache(tmp_path):
+    (tmp_path / "null").touch()
+    assert kernel_cache._writable(tmp_path / "home/.cache")
+    assert not kernel_cache._writable(tmp_path / "null/.cache")

@@ -15,7 +15,7 @@ def provide() -> None:
     if os.name != "posix" or os.environ.get("NUMBA_CACHE_DIR") or _writable(Path(__file__).parent):
         return
     home = os.path.expanduser("~/.cache")  # noqa: PTH111, as Path's raises for an unknown user
-    if _writable(Path(os.environ.get("XDG_CACHE_HOME", home))):
+    if _writable(Path(os.environ.get("XDG_CACHE_HOME", home), "numba")):
         return
     for shared in SHARED:
         with suppress(OSError):
@@ -31,4 +31,4 @@ def provide() -> None:
 def _writable(folder: Path) -> bool:
     """Or able to be created."""
     nearest = next(place for place in (folder, *folder.parents) if os.access(place, os.F_OK))
-    return os.access(nearest, os.W_OK)
+    return nearest.is_dir() and os.access(nearest, os.W_OK)

@@ -179,6 +179,13 @@ def test_the_pretrained_start_knows_chemistry_that_forty_rows_do_not_teach():
     assert error() < 0.8 * error(pretrained=False)
 
 
+def test_the_command_can_leave_the_pretrained_start_out(graphseer, monkeypatch):
+    labelled("t.csv", slice(20))
+    monkeypatch.setattr(fitting, "PRETRAINED", Path("missing"))
+    graphseer(*TRAIN, "-o", "m", "--members", 1, "--no-pretrained")
+    assert "missing" in graphseer(*TRAIN, "-o", "m", status=1).stderr
+
+
 def test_only_the_network_that_was_pretrained_starts_from_it():
     def starts(n_rows, **settings):
         members = Plan(trees=False, **settings).assignments(n_rows, 1, 0, None, print)

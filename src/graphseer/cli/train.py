@@ -80,10 +80,11 @@ METRICS_SECONDS = 1.0  # scoring yes/no targets imports scikit-learn
     help="Try boosted trees, and keep them if they help.  [default: up to 50,000 rows]",
 )
 @click.option(
-    "--pretrained/--no-pretrained",
+    "--no-pretrained",
+    "pretrained",
+    flag_value=False,
     default=True,
-    help="Start the default ExpC* from a network that learned descriptors.  "
-    "[default: under 40,000 rows]",
+    help="Start from random weights, not from the network that learned descriptors.",
 )
 @click.option(
     "--from", "start_from", metavar="DIR", help="Fine-tune this model folder, or 'bundled'."

@@ -124,7 +124,7 @@ PRESETS = {
 }
 
 
-# The network whose weights are in PRETRAINED.
+# The network whose weights are in PRETRAINED. Pretrain again after changing its size or columns.
 PRETRAINED_PRESET = PRESETS["expc", "default"].sized_for(0)
 
 

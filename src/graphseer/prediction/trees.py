@@ -32,7 +32,7 @@ class Trees:
     def checked(
         cls, featurisation: Featurisation, n_targets: int, arrays: Mapping[str, np.ndarray]
     ) -> "Trees":
-        """From stored arrays. Each tree's nodes lie together, and children follow their parents."""
+        """From stored arrays, in which children follow their parents."""
         trees = cls(featurisation, *(arrays[name] for name in ARRAYS))
         inner = np.flatnonzero(trees.branches[:, 0] != LEAF)
         if len(trees.offsets) != n_targets or np.any(inner >= trees.branches[inner, 1:].T):
