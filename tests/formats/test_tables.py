@@ -97,7 +97,7 @@ def test_ragged_rows_lose_no_text_and_keep_their_line(tmp_path):
         ("t.csv", 'smiles,a,y\nCCO,",1\nCCN,",2\nCC,b,3\n', "line 2: a quotation mark"),
         ("t.csv", "solvent_smiles,solute_smiles\nO,CCO\n", "several SMILES columns"),
         ("t.csv", "", "is empty"),
-        ("t.csv.gz", gzip.compress(CLEAN.encode())[:-12], "can't be read"),
+        ("t.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "can't be read"),
         ("t.parquet", CLEAN, "as Parquet"),
         ("t.xlsx", CLEAN, "not a whole workbook"),
     ],

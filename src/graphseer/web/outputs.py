@@ -91,7 +91,8 @@ def _sort_keys(texts: list[str]) -> Iterator[tuple[int, Any]]:
     """A bound sorts as its number. Commas mark decimals, unless all could mark thousands."""
     comma = "" if all(_GROUPED.search(text) for text in texts if "," in text) else "."
     for text in texts:
-        value = _as_number(text.lstrip("<>=~≤≥").replace(",", comma))
+        digits = text.replace(".", "") if comma and "," in text.rpartition(".")[2] else text
+        value = _as_number(digits.lstrip("<>=~≤≥").replace(",", comma))
         yield (0, value) if value is not None else (1 if text else 2, text)
 
 

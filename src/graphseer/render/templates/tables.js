@@ -68,7 +68,8 @@ class Pager {
     const grouped = (text) => /^[^,]*$|^\D*[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(text);
     const comma = texts.every(grouped) ? "" : ".";
     const keyed = texts.map((text, n) => {
-      const number = Number(text.replace(/^[<>=~≤≥]+/, "").replaceAll(",", comma) || NaN);
+      const digits = comma && /,[^.]*$/.test(text) ? text.replaceAll(".", "") : text;
+      const number = Number(digits.replace(/^[<>=~≤≥]+/, "").replaceAll(",", comma) || NaN);
       const kind = text === "" ? 2 : Number.isFinite(number) ? 0 : 1;
       return { row: this.original[n], kind, key: kind ? text : number };
     });
