@@ -43,6 +43,14 @@ def steps(monkeypatch):
     return Steps
 
 
+@pytest.fixture(autouse=True)
+def heeding_ctrl_c():
+    """A shell starts its background jobs with Ctrl-C ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def press_ctrl_c():
     signal.raise_signal(signal.SIGINT)
 
